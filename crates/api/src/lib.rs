@@ -1,0 +1,28 @@
+//! The vocabulary of Hermes: the data that flows, and the small traits that every part sits behind.
+//!
+//! This crate knows no other crate of ours and does no I/O.
+
+mod context;
+mod error;
+mod message;
+mod model;
+mod secrets;
+mod store;
+mod task;
+pub mod text;
+mod tool;
+
+pub use context::{CallContext, Clock};
+pub use error::{Error, ErrorKind, Result};
+pub use message::{Message, ProviderState, Role, ToolCall};
+pub use model::{Model, ModelReply, ModelRequest, Progress, ReplySink, ToolChoice, Unwatched, Usage};
+pub use secrets::Secrets;
+pub use store::{
+    Hit, KeyValue, Memory, Revision, SessionInfo, SessionKey, Summary, Tail, TaskStore, Versioned,
+};
+pub use task::{Entry, Event, Listener, Opening, Route, Status, Step, Task};
+pub use tokio_util::sync::CancellationToken;
+pub use tool::{ApproveAll, Approver, Handler, Tool, ToolSpec, Verdict};
+
+/// A JSON object: a tool's arguments, a task's metadata.
+pub type Object = serde_json::Map<String, serde_json::Value>;

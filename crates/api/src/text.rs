@@ -1,0 +1,30 @@
+//! Shortening text without splitting a character.
+
+/// Cuts `text` to at most `limit` bytes plus a note of what is missing, which a model can read.
+pub fn cut(text: &mut String, limit: usize) {
+    if text.len() > limit {
+        let (whole, kept) = (text.len(), text.floor_char_boundary(limit));
+        text.truncate(kept);
+        text.push_str(&format!("\n[cut: {kept} of {whole} bytes shown]"));
+    }
+}
+
+/// The start of `text` on one line of at most `chars` characters, with no control characters.
+pub fn excerpt(text: &str, chars: usize) -> String {
+    let mut flat = text.trim().chars().map(|c| if c.is_control() { ' ' } else { c });
+    let start: String = flat.by_ref().take(chars).collect();
+    if flat.next().is_some() { start + "…" } else { start }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn never_splits_a_character() {
+        let mut text = "你好吗".to_owned();
+        cut(&mut text, 4);
+        assert_eq!(text, "你\n[cut: 3 of 9 bytes shown]");
+        assert_eq!(excerpt(" 你\n好\x1b吗", 4), "你 好 …");
+    }
+}
