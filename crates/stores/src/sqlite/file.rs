@@ -1,0 +1,69 @@
+//! The database as the file system sees it.
+//!
+//! Closing any descriptor of a file drops every lock that this process holds on it, SQLite's included.
+//! So nothing here opens a file that SQLite may have open.
+
+use std::{
+    fs::{self, DirBuilder, OpenOptions},
+    io,
+    os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt},
+    path::{Path, PathBuf},
+    sync::{Mutex, PoisonError},
+};
+
+use rustix::fs::{Access, access, statvfs};
+
+/// Held while a new file's descriptor is open, so that no other thread finds the file and locks it.
+static CREATING: Mutex<()> = Mutex::new(());
+
+/// Tells a file from another that has taken its name.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Identity {
+    device: u64,
+    inode: u64,
+}
+
+pub fn identify(path: &Path) -> io::Result<Option<Identity>> {
+    let _creating = CREATING.lock().unwrap_or_else(PoisonError::into_inner);
+    match fs::metadata(path) {
+        Ok(file) if file.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
+        Ok(file) => Ok(Some(Identity { device: file.dev(), inode: file.ino() })),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+/// Makes an empty file that only this user can read, unless there is one. SQLite gives its other files
+/// the same mode.
+pub fn create(path: &Path) -> io::Result<()> {
+    if let Some(folder) = path.parent() {
+        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    }
+    let _creating = CREATING.lock().unwrap_or_else(PoisonError::into_inner);
+    if !path.try_exists()? {
+        OpenOptions::new().append(true).create(true).mode(0o600).open(path)?;
+    }
+    Ok(())
+}
+
+pub fn log_bytes(path: &Path) -> u64 {
+    let mut log = fs::canonicalize(path).unwrap_or_else(|_| PathBuf::from(path)).into_os_string();
+    log.push("-wal");
+    fs::metadata(log).map_or(0, |log| log.len())
+}
+
+/// Whether the file could be created or written, as far as can be told without trying.
+pub fn check_writable(path: &Path) -> io::Result<()> {
+    let path = std::path::absolute(path)?;
+    if path.try_exists()? {
+        access(&path, Access::READ_OK | Access::WRITE_OK)?;
+    }
+    let Some(folder) = path.ancestors().skip(1).find(|folder| folder.exists()) else { return Ok(()) };
+    access(folder, Access::WRITE_OK | Access::EXEC_OK)?;
+    let disk = statvfs(folder)?;
+    // Some network and virtual file systems report no size at all.
+    if disk.f_blocks > 0 && disk.f_bavail == 0 {
+        return Err(io::Error::new(io::ErrorKind::StorageFull, "the disk is full"));
+    }
+    Ok(())
+}

@@ -1,0 +1,107 @@
+//! The journals of tasks.
+
+use async_trait::async_trait;
+use hermes_api::{Entry, Error, ErrorKind, Opening, Result, SessionKey, Task, TaskStore};
+use rusqlite::{Connection, OptionalExtension, Params, params};
+
+use super::{Sqlite, fault::Outcome, saturate};
+use crate::record;
+
+/// An entry's row id is its task's id, then this many bits of index.
+const INDEX_BITS: u32 = 20;
+const MAX_ENTRIES: usize = 1 << INDEX_BITS;
+const KEPT_TASKS: i64 = 10_000;
+/// Old tasks go in groups, so that most new ones pay nothing for it.
+const PRUNE_EVERY: i64 = 50;
+
+#[async_trait]
+impl TaskStore for Sqlite {
+    async fn append(&self, task: &Opening, from: usize, entries: &[Entry]) -> Result<()> {
+        record::check_name("task's id", &task.id)?;
+        if from.saturating_add(entries.len()) > MAX_ENTRIES {
+            let message = format!("a task's journal can't have more than {MAX_ENTRIES} entries");
+            return Err(Error::new(ErrorKind::Input, message).remedy("lower task.max_steps"));
+        }
+        let (name, entries) = (task.id.clone(), record::encode_all(entries)?);
+        let opening = match from {
+            0 => Some((task.agent.clone(), task.session.clone(), record::encode(task)?)),
+            _ => None,
+        };
+        let append = move |connection: &Connection| {
+            let mut find = connection.prepare_cached("SELECT id FROM tasks WHERE name = ?")?;
+            let id: i64 = match (find.query_row([&name], |row| row.get(0)).optional()?, &opening) {
+                (Some(id), _) => id,
+                (None, Some((agent, session, json))) => {
+                    create(connection, params![name, agent, session, json])?
+                }
+                // It was pruned, or deleted with its session, while it ran.
+                (None, None) => return Ok(()),
+            };
+            // An entry never changes, so one that is already there was sent twice.
+            let mut insert = connection.prepare_cached("INSERT OR IGNORE INTO entries VALUES (?, ?)")?;
+            for (row, json) in (first_row(id) + saturate(from)..).zip(&entries) {
+                insert.execute(params![row, json])?;
+            }
+            Ok(())
+        };
+        self.worker.write(append).await
+    }
+
+    async fn find(&self, prefix: &str) -> Result<Option<Task>> {
+        let prefix = prefix.to_owned();
+        // No UTF-8 has the byte FF, so it sorts after every way of going on.
+        let sql = "SELECT id, json FROM tasks
+                   WHERE id = (SELECT max(id) FROM tasks WHERE name >= ?1 AND name < ?1 || x'ff')";
+        self.worker.read(move |connection| Ok(load(connection, sql, [prefix])?.pop())).await
+    }
+
+    async fn recent(&self, limit: usize) -> Result<Vec<Task>> {
+        let sql = "SELECT id, json FROM tasks ORDER BY id DESC LIMIT ?";
+        self.worker.read(move |connection| load(connection, sql, [saturate(limit)])).await
+    }
+
+    async fn delete_session(&self, key: &SessionKey) -> Result<()> {
+        let key = key.clone();
+        let delete = move |connection: &Connection| {
+            let mut tasks =
+                connection.prepare("DELETE FROM tasks WHERE agent = ? AND session = ? RETURNING id")?;
+            let mut entries = connection.prepare("DELETE FROM entries WHERE id >= ? AND id < ?")?;
+            for id in tasks.query_map([key.agent, key.session], |row| row.get(0))? {
+                entries.execute(rows(id?))?;
+            }
+            Ok(())
+        };
+        self.worker.amend(delete).await
+    }
+}
+
+fn first_row(task: i64) -> i64 {
+    task << INDEX_BITS
+}
+
+fn rows(task: i64) -> [i64; 2] {
+    [first_row(task), first_row(task + 1)]
+}
+
+fn create(connection: &Connection, columns: impl Params) -> Outcome<i64> {
+    let id = connection.prepare_cached("INSERT INTO tasks VALUES (NULL, ?, ?, ?, ?)")?.insert(columns)?;
+    if id > KEPT_TASKS && id % PRUNE_EVERY == 0 {
+        let oldest_kept = id - KEPT_TASKS + 1;
+        connection.execute("DELETE FROM tasks WHERE id < ?", [oldest_kept])?;
+        connection.execute("DELETE FROM entries WHERE id < ?", [first_row(oldest_kept)])?;
+    }
+    Ok(id)
+}
+
+/// The tasks whose ids and openings `sql` selects.
+fn load(connection: &Connection, sql: &str, parameters: impl Params) -> Outcome<Vec<Task>> {
+    let mut tasks = connection.prepare_cached(sql)?;
+    let mut entries =
+        connection.prepare_cached("SELECT json FROM entries WHERE id >= ? AND id < ? ORDER BY id")?;
+    let tasks = tasks.query_and_then(parameters, |task| {
+        let steps = entries
+            .query_and_then(rows(task.get(0)?), |row| Ok(record::decode(&row.get::<_, String>(0)?)?))?;
+        Ok(Task::replay(record::decode(&task.get::<_, String>(1)?)?, steps.collect::<Outcome<_>>()?))
+    })?;
+    tasks.collect()
+}
