@@ -1,0 +1,17 @@
+"""Write tools and handlers for Hermes."""
+
+# Every run that uses Python waits for this package, and `typing`, `json`, `inspect`, `threading` and
+# `traceback` each take longer to import than all of it. So its modules import those only on paths that
+# are rare, or that user code reaches by having imported them itself.
+
+import sys
+
+if sys.version_info < (3, 9):  # noqa: UP036 - the host runs whichever Python it finds
+    raise ImportError(
+        "Hermes needs Python 3.9 or later. Set agent.python to one newer than " + sys.executable
+    )
+
+from hermes._marks import handler, tool
+from hermes._task import Task
+
+__all__ = ["Task", "handler", "tool"]

@@ -1,0 +1,54 @@
+"""JSON text, through the C half of the `json` package: the Python half would bring `re` and `enum`."""
+
+from __future__ import annotations
+
+import _json
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
+
+
+def _refuse(value: object) -> NoReturn:
+    raise ValueError(f"{value!r} is not JSON")
+
+
+class _ScannerSettings:
+    strict = True
+    object_hook = object_pairs_hook = None
+    parse_int = int
+    parse_float = float
+    parse_constant = staticmethod(_refuse)
+
+
+_native: Any = _json
+_scan = _native.make_scanner(_ScannerSettings)
+# The arguments: cycle markers, default, string encoder, indent, separators, sort keys, skip keys, allow NaN.
+_write = _native.make_encoder(None, _refuse, _json.encode_basestring, None, ": ", ", ", False, False, False)
+
+
+def decode(text: str) -> Any:
+    """Raises `ValueError` unless the text is one JSON value."""
+    text = text.strip()
+    try:
+        value, end = _scan(text, 0)
+    except Exception:  # Without `json.decoder` loaded, what the scanner raises differs between versions.
+        raise ValueError("not JSON") from None
+    if end != len(text):
+        raise ValueError("more than one JSON value")
+    return value
+
+
+def encode(value: object) -> str:
+    """One line of JSON, for a value that `hermes._plain.plain` would leave as it is."""
+    return "".join(_write(value, 0))
+
+
+def cut(text: str, limit: int) -> str:
+    """At most `limit` bytes of the text, and then a note if there was more."""
+    if len(text) * 4 <= limit:
+        return text
+    data = text.encode(errors="replace")
+    if len(data) <= limit:
+        return text
+    return f"{data[:limit].decode(errors='ignore')}\n[cut at {limit} of {len(data)} bytes]"

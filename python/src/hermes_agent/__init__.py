@@ -1,0 +1,1 @@
+"""Another spelling of `hermes`, for code that was written against it."""
