@@ -105,15 +105,26 @@ impl Clock {
         work.await
     }
 
+    /// Resolves once `span` more has passed on this clock.
+    pub async fn spent(&self, span: Duration) {
+        let mark = self.0.borrow().used() + span;
+        self.reaches(|_| mark).await;
+    }
+
     /// Resolves to the limit once it has passed.
     async fn expired(&self) -> Duration {
+        self.reaches(|reading| reading.limit).await
+    }
+
+    async fn reaches(&self, mark: impl Fn(&Reading) -> Duration) -> Duration {
         let mut changes = self.0.subscribe();
         loop {
             let reading = *changes.borrow_and_update();
+            let left = mark(&reading).saturating_sub(reading.used());
             tokio::select! {
                 biased;
                 _ = changes.changed() => {}
-                () = tokio::time::sleep(reading.remaining()), if reading.stops == 0 => return reading.limit,
+                () = tokio::time::sleep(left), if reading.stops == 0 => return mark(&reading),
             }
         }
     }

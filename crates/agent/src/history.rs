@@ -1,0 +1,75 @@
+//! What an agent remembers of a session, and how a finished turn is added.
+
+use std::sync::Arc;
+
+use hermes_api::{ErrorKind, Memory, Message, Opening, Result, SessionKey, Summary};
+
+use crate::{Run, Summariser};
+
+/// While summaries fail, the context may grow to this many windows, so that nothing is forgotten.
+const BACKLOG_WINDOWS: usize = 4;
+
+pub struct History {
+    pub memory: Arc<dyn Memory>,
+    /// How many earlier messages the model sees.
+    pub window: usize,
+    pub summariser: Option<Summariser>,
+}
+
+/// A session as it stood when a task began.
+#[derive(Default)]
+pub(crate) struct Recalled {
+    pub key: Option<SessionKey>,
+    pub summary: Option<Summary>,
+    /// The latest messages that the summary doesn't cover.
+    pub messages: Vec<Message>,
+    /// The position after the last message.
+    pub end: u64,
+}
+
+impl Recalled {
+    pub fn start(&self) -> u64 {
+        self.end.saturating_sub(self.messages.len() as u64)
+    }
+
+    pub fn adopt(&mut self, summary: Summary) {
+        let covered = summary.end.saturating_sub(self.start()) as usize;
+        self.messages.drain(..covered.min(self.messages.len()));
+        self.summary = Some(summary);
+    }
+}
+
+impl History {
+    pub(crate) async fn recall(&self, agent: &str, opening: &Opening) -> Result<Recalled> {
+        let Some(session) = opening.session.clone() else { return Ok(Recalled::default()) };
+        let key = SessionKey { agent: agent.to_owned(), session };
+        let tail = self.memory.tail(&key, self.reach()).await?;
+        let mut recalled = Recalled { key: Some(key), summary: None, messages: tail.messages, end: tail.end };
+        if let Some(summary) = tail.summary.filter(|_| self.summariser.is_some()) {
+            recalled.adopt(summary);
+        }
+        Ok(recalled)
+    }
+
+    pub(crate) async fn condense(&self, recalled: &mut Recalled, run: &Run<'_>) {
+        if let Some(summariser) = &self.summariser
+            && let Err(error) = summariser.update(self, recalled, run).await
+        {
+            run.journal.setback("summarising", error).await;
+        }
+    }
+
+    pub(crate) async fn store(&self, recalled: &Recalled, turn: &[Message]) -> Result<()> {
+        let Some(key) = &recalled.key else { return Ok(()) };
+        match self.memory.append(key, Some(recalled.end), turn).await {
+            // Another task got there first, or the session expired. A whole turn is valid after any other.
+            Err(error) if error.kind == ErrorKind::Conflict => self.memory.append(key, None, turn).await,
+            outcome => outcome,
+        }
+    }
+
+    /// The most messages that are ever read at once.
+    pub(crate) fn reach(&self) -> usize {
+        self.window * if self.summariser.is_some() { BACKLOG_WINDOWS } else { 1 }
+    }
+}

@@ -1,0 +1,138 @@
+//! What the model sees: one system message, whole earlier turns, then the turn in progress.
+
+use hermes_api::{Message, ModelRequest, Role, text};
+
+use crate::{Agent, history::Recalled};
+
+/// A tool result is not shortened below this many bytes.
+const SHORTEST_RESULT: usize = 256;
+
+pub(crate) struct Prompt {
+    pub request: ModelRequest,
+    /// Where the earlier turns are in the request's messages.
+    history: std::ops::Range<usize>,
+    /// How many leading messages are as they were when last sent.
+    sent: usize,
+}
+
+impl Prompt {
+    pub fn new(agent: &Agent, recalled: &Recalled, input: &str) -> Self {
+        let summary =
+            recalled.summary.as_ref().map(|s| format!("Summary of the earlier conversation:\n{}", s.text));
+        // Some chat templates refuse a second system message, so the summary joins the first.
+        let system =
+            agent.instructions.clone().into_iter().chain(summary).reduce(|a, b| format!("{a}\n\n{b}"));
+        let mut messages: Vec<_> = system.map(Message::system).into_iter().collect();
+        let start = messages.len();
+        messages.extend(paired(&recalled.messages));
+        let history = start..messages.len();
+        messages.push(Message::user(input));
+        Self {
+            request: ModelRequest { messages, tools: agent.tools.specs(), ..Default::default() },
+            history,
+            sent: 0,
+        }
+    }
+
+    /// Returns how many leading messages the previous request had too.
+    pub fn mark_sent(&mut self) -> usize {
+        std::mem::replace(&mut self.sent, self.request.messages.len())
+    }
+
+    /// Halves the history or this turn's tool results, whichever is larger. False if neither can shrink.
+    pub fn shrink(&mut self) -> bool {
+        self.sent = 0;
+        let (earlier, current) = self.request.messages.split_at_mut(self.history.end);
+        let history = &earlier[self.history.clone()];
+        let history_bytes: usize = history.iter().map(size).sum();
+        let mut results: Vec<_> = current
+            .iter_mut()
+            .filter(|message| message.role == Role::Tool && message.content.len() > 2 * SHORTEST_RESULT)
+            .map(|message| &mut message.content)
+            .collect();
+        if results.iter().map(|result| result.len()).sum::<usize>() > history_bytes {
+            let longest = results.iter().map(|result| result.len()).max().unwrap_or_default();
+            results.iter_mut().for_each(|result| text::cut(result, longest / 2));
+            return true;
+        }
+        let mut dropped = 0;
+        let count = history.iter().position(|message| {
+            let is_enough = message.role == Role::User && dropped * 2 >= history_bytes;
+            dropped += size(message);
+            is_enough
+        });
+        let count = count.unwrap_or(history.len());
+        self.request.messages.drain(self.history.start..self.history.start + count);
+        self.history.end -= count;
+        count > 0
+    }
+}
+
+fn size(message: &Message) -> usize {
+    let arguments = message.tool_calls.iter().flat_map(|call| call.arguments.values());
+    16 + message.content.len() + arguments.map(|value| value.to_string().len()).sum::<usize>()
+}
+
+/// `messages` as servers demand them: starting with the user, and with exactly one result right after
+/// each call. Whatever a store hands back, one bad turn can't spoil every later request.
+fn paired(messages: &[Message]) -> Vec<Message> {
+    let mut paired = Vec::with_capacity(messages.len());
+    let from_user = messages.iter().position(|message| message.role == Role::User).unwrap_or(messages.len());
+    for group in messages[from_user..].chunk_by(|_, next| next.role == Role::Tool) {
+        let Some((head, results)) = group.split_first().filter(|(head, _)| head.role != Role::System) else {
+            continue;
+        };
+        paired.push(head.clone());
+        paired.extend(head.tool_calls.iter().map(|call| {
+            let result = results.iter().find(|result| result.tool_call_id.as_ref() == Some(&call.id));
+            result
+                .cloned()
+                .unwrap_or_else(|| Message::tool_result(&call.id, "Error: the call was interrupted", true))
+        }));
+    }
+    paired
+}
+
+#[cfg(test)]
+mod tests {
+    use hermes_api::ToolCall;
+
+    use super::*;
+
+    fn calling(ids: &[&str]) -> Message {
+        let call = |id: &&str| ToolCall {
+            id: id.to_string(),
+            name: "f".into(),
+            arguments: Default::default(),
+            fault: None,
+        };
+        Message { tool_calls: ids.iter().map(call).collect(), ..Message::assistant("") }
+    }
+
+    fn result(id: &str, content: &str) -> Message {
+        Message::tool_result(id, content, false)
+    }
+
+    #[test]
+    fn an_orphan_result_is_dropped() {
+        let history = [result("a", "1"), Message::assistant("x"), Message::user("hi"), result("b", "2")];
+        assert_eq!(paired(&history), [Message::user("hi")]);
+    }
+
+    #[test]
+    fn an_unanswered_call_gets_an_error_result() {
+        let mended =
+            paired(&[Message::user("hi"), calling(&["a", "b"]), result("b", "2"), Message::user("next")]);
+        let results: Vec<_> =
+            mended[2..4].iter().map(|m| (m.tool_call_id.as_deref().unwrap(), m.is_error)).collect();
+        assert_eq!((results, mended.len()), (vec![("a", true), ("b", false)], 5));
+    }
+
+    #[test]
+    fn two_results_with_one_id_become_one_and_a_recurring_id_keeps_its_own() {
+        let (user, call) = (Message::user("hi"), calling(&["a"]));
+        let history =
+            [user.clone(), call.clone(), result("a", "1"), result("a", "2"), call.clone(), result("a", "3")];
+        assert_eq!(paired(&history), [user, call.clone(), result("a", "1"), call, result("a", "3")]);
+    }
+}

@@ -1,0 +1,133 @@
+//! Decides who answers a task.
+
+use std::{sync::Arc, time::Duration};
+
+use fancy_regex::Regex;
+use hermes_api::{Error, ErrorKind, Handler, Message, Model, ModelRequest, Object, Route, text::excerpt};
+
+use crate::{Agent, Run, journal::Asking};
+
+/// The model needs only the gist of a long text to route it.
+const MAX_ROUTED_CHARS: usize = 2000;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Keyword,
+    Hybrid,
+    Llm,
+}
+
+pub struct Router {
+    pub mode: Mode,
+    pub rules: Vec<Rule>,
+    pub default: Destination,
+}
+
+pub struct Rule {
+    pub name: String,
+    pub pattern: Option<Regex>,
+    pub description: Option<String>,
+    pub destination: Destination,
+    pub timeout: Option<Duration>,
+}
+
+pub struct Destination {
+    pub name: String,
+    pub target: Target,
+}
+
+pub enum Target {
+    Chat,
+    /// Chat, with the model steered to the tool of the destination's name.
+    Tool,
+    Handler(Arc<dyn Handler>),
+    Agent(Arc<Agent>),
+}
+
+pub(crate) struct Decision<'a> {
+    pub route: Route,
+    pub destination: &'a Destination,
+    pub timeout: Option<Duration>,
+}
+
+impl Router {
+    pub(crate) async fn decide(&self, agent: &str, model: &dyn Model, run: &Run<'_>) -> Decision<'_> {
+        let matched = if self.mode == Mode::Llm { None } else { self.first_match(run).await };
+        let (rule, reason, params) = match matched {
+            Some((rule, reason, params)) => (Some(rule), reason, params),
+            None if self.rules.is_empty() => (None, "there are no rules".into(), Object::new()),
+            None if self.mode == Mode::Keyword => (None, "no pattern matches".into(), Object::new()),
+            None => {
+                let (rule, reason) = self.ask(model, run).await;
+                (rule, reason, Object::new())
+            }
+        };
+        let destination = rule.map_or(&self.default, |rule| &rule.destination);
+        let (name, handler) = (rule.map(|rule| rule.name.clone()), destination.name.clone());
+        let route = Route { agent: agent.to_owned(), rule: name, handler, reason, params };
+        Decision { route, destination, timeout: rule.and_then(|rule| rule.timeout) }
+    }
+
+    async fn first_match(&self, run: &Run<'_>) -> Option<(&Rule, String, Object)> {
+        for rule in &self.rules {
+            let Some(pattern) = &rule.pattern else { continue };
+            match pattern.captures(run.opening.input.as_str()) {
+                Ok(Some(found)) => {
+                    let named = |name: &str| Some((name.to_owned(), found.name(name)?.as_str().into()));
+                    let params = pattern.capture_names().flatten().filter_map(named).collect();
+                    let matched = excerpt(&run.journal.secrets().redact(&found[0]), 60);
+                    let reason =
+                        format!("the pattern `{pattern}` of rule {} matches \"{matched}\"", rule.name);
+                    return Some((rule, reason, params));
+                }
+                Ok(None) => {}
+                Err(error) => {
+                    let error =
+                        Error::new(ErrorKind::Config, format!("its pattern gave up on this text: {error}"));
+                    run.journal.setback(&format!("matching rule {}", rule.name), error).await;
+                }
+            }
+        }
+        None
+    }
+
+    async fn ask(&self, model: &dyn Model, run: &Run<'_>) -> (Option<&Rule>, String) {
+        let mut menu =
+            "Choose the route that fits the user's message. Don't answer the message. Reply with the \
+                        route's name alone, or with `default` if none fits.\n"
+                .to_owned();
+        for rule in &self.rules {
+            let by_pattern = || rule.pattern.as_ref().map(|pattern| format!("messages about {pattern}"));
+            let about = rule.description.clone().or_else(by_pattern);
+            menu += &format!("\n- {}: {}", rule.name, about.as_ref().unwrap_or(&rule.destination.name));
+        }
+        let gist: String = run.opening.input.chars().take(MAX_ROUTED_CHARS).collect();
+        let request =
+            ModelRequest { messages: vec![Message::system(menu), Message::user(gist)], ..Default::default() };
+        match run.journal.ask(model, &request, Asking::aside("route"), run.cx).await {
+            Ok(reply) => match self.named_in(&reply.message.content) {
+                Some(rule) => (Some(rule), format!("the model chose rule {}", rule.name)),
+                None => (None, "the model's answer names no rule".into()),
+            },
+            Err(error) => {
+                run.journal.setback("routing", error).await;
+                (None, "the model could not be asked".into())
+            }
+        }
+    }
+
+    /// The rule whose name is in `answer` as a whole word: the first, and of those the longest.
+    fn named_in(&self, answer: &str) -> Option<&Rule> {
+        let answer = answer.to_lowercase();
+        let is_word = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
+        let place = |name: &str| {
+            let stands_alone = |&at: &usize| {
+                !answer[..at].ends_with(is_word) && !answer[at + name.len()..].starts_with(is_word)
+            };
+            answer.match_indices(name).map(|(at, _)| at).find(stands_alone)
+        };
+        let named = self.rules.iter().filter_map(|rule| Some((place(&rule.name.to_lowercase())?, rule)));
+        let (at, rule) = named.min_by_key(|(at, rule)| (*at, std::cmp::Reverse(rule.name.len())))?;
+        place("default").is_none_or(|default| at <= default).then_some(rule)
+    }
+}

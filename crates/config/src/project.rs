@@ -1,0 +1,184 @@
+//! A config's folder: the main agent, the further ones in `agents/`, and `.env`.
+
+use std::path::{Path, PathBuf};
+
+use hermes_api::{Result, Secrets};
+use serde_json::Value;
+
+use crate::{
+    Config, Lookup, Problem, Problems,
+    lookup::Found,
+    node::{Kind, Node},
+    overlay::{forget, overlay},
+    problem::Location,
+    rules, schema,
+    typing::{Hidden, Typing},
+    variables::{Variables, read_dotenv},
+    yaml,
+};
+
+const MAX_AGENTS: usize = 256;
+/// Keys that local servers' guides tell people to type. Hiding them would garble ordinary text.
+const PLACEHOLDERS: [&str; 5] = ["ollama", "lm-studio", "not-needed", "placeholder", "unused"];
+
+pub struct Project {
+    /// Where relative paths start.
+    pub folder: PathBuf,
+    /// The main agent first.
+    pub agents: Vec<Definition>,
+    /// What `.env` adds to the environment.
+    pub dotenv: Vec<(String, String)>,
+    pub secrets: Secrets,
+    /// The variables that gave the agent its own secrets.
+    pub secret_variables: Vec<String>,
+    /// What the user should hear of, though nothing is wrong.
+    pub notices: Vec<String>,
+    home: Option<PathBuf>,
+}
+
+/// One agent's settings, and where they were written.
+pub struct Definition {
+    pub name: String,
+    pub config: Config,
+    /// Its own files, leaving out those that it inherits from. Empty if all is default.
+    pub files: Vec<PathBuf>,
+    source: Node,
+}
+
+impl Definition {
+    /// A mistake at a JSON pointer into the config, such as `/tools/0/module`.
+    pub fn problem(&self, pointer: &str, message: impl Into<String>, remedy: impl Into<String>) -> Problem {
+        self.source.locate(pointer).problem(message, remedy)
+    }
+
+    /// Whether what is at `pointer` comes from the main agent's file.
+    pub fn inherits(&self, pointer: &str) -> bool {
+        !self.files.iter().any(|file| *file == *self.source.locate(pointer).file)
+    }
+
+    /// An agent goes by its name, and by its file's.
+    pub fn is_called(&self, name: &str) -> bool {
+        self.name == name
+            || self.files.first().and_then(|file| file.file_stem()).is_some_and(|stem| stem == name)
+    }
+}
+
+impl Project {
+    pub fn load(lookup: &Lookup) -> Result<Self> {
+        let Found { folder, files, notices } = lookup.find()?;
+        let nothing = Node { at: Location::whole(&folder.join("config.yaml")), kind: Kind::Blank };
+        let source = read_over(nothing, &files)?;
+        refuse_foreign(&source)?;
+        // With no config, the folder may be another program's, and so may the files in it.
+        let (mut dotenv, agent_files) = match files.is_empty() {
+            true => Default::default(),
+            false => (read_dotenv(&folder.join(".env"))?, agent_files(&folder.join("agents"))?),
+        };
+        dotenv.retain(|(name, _)| !lookup.variables.contains_key(name));
+        let variables = Variables(dotenv.iter().cloned().chain(lookup.variables.clone()).collect());
+        let mut loader = Loader { schema: schema::strict(), variables, hidden: Hidden::default() };
+
+        let mut inherited = source.clone();
+        forget(&mut inherited, "agent", &["name"]);
+        let (mut agents, mut problems) = (vec![loader.define(source, files, "hermes")?], Problems::default());
+        for file in agent_files {
+            let (files, stem) =
+                (lookup.layers(&file), file.file_stem().unwrap_or_default().to_string_lossy());
+            let agent =
+                read_over(inherited.clone(), &files).and_then(|source| loader.define(source, files, &stem));
+            let Some(agent) = problems.absorb(agent) else { continue };
+            if agents.iter().any(|other| other.name == agent.name) {
+                let message = format!("another agent is named `{}` too", agent.name);
+                problems.push(Location::whole(&file).problem(message, "give it an `agent.name` of its own"));
+            }
+            agents.push(agent);
+        }
+
+        let Hidden { mut values, variables: secret_variables } = problems.or(loader.hidden)?;
+        let connections = agents.iter().flat_map(|agent| agent.config.model.chain());
+        let headers = connections.flat_map(|connection| connection.headers);
+        let named = headers.chain(dotenv.iter().cloned()).filter(|(name, _)| names_a_secret(name));
+        values.extend(named.filter_map(|(_, value)| value.rsplit(' ').next().map(str::to_owned)));
+        let secrets = Secrets::new(values.into_iter().filter(|value| !PLACEHOLDERS.contains(&&**value)));
+        Ok(Self { folder, agents, dotenv, secrets, secret_variables, notices, home: lookup.home.clone() })
+    }
+
+    /// A path as the config means it: from its folder, with `~` for the home folder.
+    pub fn path(&self, typed: &str) -> PathBuf {
+        match typed.strip_prefix("~/").zip(self.home.as_ref()) {
+            Some((rest, home)) => home.join(rest),
+            None => self.folder.join(typed),
+        }
+    }
+}
+
+/// Whether a variable, header or URL parameter of this name should be taken to hold a secret.
+pub(crate) fn names_a_secret(name: &str) -> bool {
+    let name = name.to_lowercase();
+    ["key", "token", "secret", "password", "authorization", "cookie"].iter().any(|word| name.ends_with(word))
+}
+
+struct Loader {
+    schema: Value,
+    variables: Variables,
+    hidden: Hidden,
+}
+
+impl Loader {
+    fn define(
+        &mut self,
+        source: Node,
+        files: Vec<PathBuf>,
+        default_name: &str,
+    ) -> Result<Definition, Problems> {
+        let mut typing =
+            Typing { variables: &self.variables, hidden: &mut self.hidden, problems: Problems::default() };
+        let typed = typing.value(&source, &self.schema, "");
+        let config: Config = match typing.problems.or(typed)? {
+            Some(typed) => serde_json::from_value(typed)
+                .map_err(|error| source.at.problem(error.to_string(), "see `hermes config schema`"))?,
+            None => Config::default(),
+        };
+        let name = config.agent.name.clone().unwrap_or_else(|| default_name.to_owned());
+        let agent = Definition { name, config, files, source };
+        rules::check(&agent).map(|()| agent)
+    }
+}
+
+fn read_over(base: Node, files: &[PathBuf]) -> Result<Node, Problems> {
+    files.iter().try_fold(base, |base, file| Ok(overlay(base, yaml::read(file)?)))
+}
+
+fn refuse_foreign(source: &Node) -> Result<(), Problem> {
+    match source.field("model").filter(|model| ["provider", "default"].iter().all(|key| model.value.field(key).is_some())) {
+        None => Ok(()),
+        Some(model) => Err(model.at.problem(
+            "this file belongs to Nous Research's Hermes Agent, a different program with the same name",
+            "it was left as it is. Run `hermes init` in a folder of your own, or name your config with --config",
+        )),
+    }
+}
+
+/// The files of `agents/`, less overlays such as `helper.prod.yaml` and editors' hidden files.
+fn agent_files(folder: &Path) -> Result<Vec<PathBuf>, Problem> {
+    if !folder.is_dir() {
+        return Ok(Vec::new());
+    }
+    let at = Location::whole(folder);
+    let entries = folder
+        .read_dir()
+        .map_err(|error| at.problem(format!("can't be read: {error}"), "check its permissions"))?;
+    let is_agent = |file: &PathBuf| {
+        file.extension()
+            .is_some_and(|extension| ["yaml", "yml"].iter().any(|e| extension.eq_ignore_ascii_case(e)))
+            && file.file_stem().is_some_and(|stem| !stem.to_string_lossy().contains('.'))
+    };
+    let mut files: Vec<_> = entries.flatten().map(|entry| entry.path()).filter(is_agent).collect();
+    files.sort();
+    match files.len() > MAX_AGENTS {
+        true => {
+            Err(at.problem(format!("holds more than {MAX_AGENTS} agents"), "split them between projects"))
+        }
+        false => Ok(files),
+    }
+}

@@ -1,0 +1,62 @@
+//! The keys of a config. Their doc comments are what an editor shows.
+
+mod memory;
+mod model;
+mod router;
+mod task;
+
+pub use memory::{Backend, MemoryConfig, MemoryType, Storage, SummaryConfig};
+pub use model::{Connection, Fallback, ModelConfig, Provider};
+pub use router::{Mode, RouterConfig, RuleConfig};
+use schemars::JsonSchema;
+use serde::Deserialize;
+pub use task::{CacheConfig, CacheKey, RetryConfig, Seconds, TaskConfig};
+
+#[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Config {
+    pub agent: AgentConfig,
+    /// With none, the default local model.
+    pub model: ModelConfig,
+    /// With this block, `hermes run` continues the session `default`.
+    pub memory: Option<MemoryConfig>,
+    pub router: RouterConfig,
+    /// Python functions that the model may call.
+    #[schemars(length(max = 1000))]
+    pub tools: Vec<Function>,
+    /// Python functions that answer a task in place of the model.
+    #[schemars(length(max = 1000))]
+    pub handlers: Vec<Function>,
+    pub task: TaskConfig,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct AgentConfig {
+    /// Appears in every log line, and keeps this agent's sessions apart from others'.
+    pub name: Option<String>,
+    /// The system prompt.
+    #[schemars(extend("format" = "prose"))]
+    pub instructions: Option<String>,
+    /// The Python that runs tools and handlers.
+    pub python: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
+pub struct Function {
+    /// With none, every decorated function of the module is taken.
+    pub name: Option<String>,
+    /// A Python module, from the config's folder, such as tools.weather.
+    pub module: String,
+    /// The function's name in the module, where that is not `name`.
+    pub function: Option<String>,
+    /// Replaces the docstring's description.
+    pub description: Option<String>,
+    /// The tool changes nothing, so a task that ran it may be cached.
+    pub read_only: Option<bool>,
+    /// Seconds for one call. For a tool the default is 60; for a handler, the task's.
+    pub timeout: Option<Seconds>,
+    /// Variables that hold the agent's own secrets, and that this code may read too.
+    #[serde(default)]
+    pub requires_env: Vec<String>,
+}

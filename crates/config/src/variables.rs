@@ -1,0 +1,115 @@
+//! `${NAME}` and `${NAME:-default}`, from the environment and from `.env`.
+
+use std::{collections::HashMap, path::Path};
+
+use crate::{Problem, problem::Location, yaml::read_text};
+
+/// YAML gives these a meaning in an unquoted value. Inside `${...}` they are swapped for Unicode
+/// noncharacters while the file is parsed, so that `{port: ${PORT:-80}}` needs no quotes.
+const SYNTAX: [char; 7] = ['{', '}', '[', ']', ',', ':', '#'];
+const STAND_INS: [char; 7] =
+    ['\u{fdd0}', '\u{fdd1}', '\u{fdd2}', '\u{fdd3}', '\u{fdd4}', '\u{fdd5}', '\u{fdd6}'];
+const MAX_REFERENCE_BYTES: usize = 4096;
+const MAX_VALUE_BYTES: usize = 1 << 20;
+
+struct Reference<'a> {
+    name: &'a str,
+    default: Option<&'a str>,
+    length: usize,
+}
+
+/// Reads the reference at the start of `text`, which starts with `${`.
+fn reference(text: &str) -> Option<Reference<'_>> {
+    let mut depth = 0;
+    let end = text.bytes().take(MAX_REFERENCE_BYTES).take_while(|&byte| byte != b'\n').position(|byte| {
+        depth += i32::from(byte == b'{') - i32::from(byte == b'}');
+        byte == b'}' && depth == 0
+    })?;
+    let inside = &text[2..end];
+    let (name, default) =
+        inside.split_once(":-").map_or((inside, None), |(name, default)| (name, Some(default)));
+    let is_name = name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    is_name.then_some(Reference { name, default, length: end + 1 })
+}
+
+fn swap(text: &str, from: [char; 7], to: [char; 7]) -> String {
+    text.chars().map(|c| from.iter().position(|&special| special == c).map_or(c, |index| to[index])).collect()
+}
+
+pub(crate) fn mask(mut text: &str) -> String {
+    let mut masked = String::with_capacity(text.len());
+    while let Some(start) = text.find("${") {
+        let end = start + reference(&text[start..]).map_or(1, |found| found.length);
+        masked += &text[..start];
+        masked += &swap(&text[start..end], SYNTAX, STAND_INS);
+        text = &text[end..];
+    }
+    masked + text
+}
+
+pub(crate) fn unmask(text: &str) -> String {
+    swap(text, STAND_INS, SYNTAX)
+}
+
+pub(crate) struct Variables(pub HashMap<String, String>);
+
+impl Variables {
+    /// Fills in the references in `text`, and adds the names that gave a value to `used`.
+    pub fn expand(&self, mut text: &str, at: &Location, used: &mut Vec<String>) -> Result<String, Problem> {
+        let mut expanded = String::new();
+        while let Some((before, after)) = text.split_once("${") {
+            if let Some(before) = before.strip_suffix('$') {
+                expanded.extend([before, "${"]);
+                text = after;
+                continue;
+            }
+            expanded += before;
+            let Reference { name, default, length } = reference(&text[before.len()..]).ok_or_else(|| {
+                at.problem(
+                    "`${` starts no variable",
+                    "write ${NAME} or ${NAME:-default}, or $${ for a plain ${",
+                )
+            })?;
+            match (self.0.get(name).filter(|value| !value.is_empty() || default.is_none()), default) {
+                (Some(value), _) => {
+                    expanded += value;
+                    used.push(name.to_owned());
+                }
+                (None, Some(default)) => expanded += &self.expand(default, at, used)?,
+                (None, None) => {
+                    let remedy =
+                        format!("export it, put it in .env beside the config, or write ${{{name}:-default}}");
+                    return Err(at.problem(format!("the variable {name} is not set"), remedy));
+                }
+            }
+            if expanded.len() > MAX_VALUE_BYTES {
+                return Err(at.problem("variables make this value longer than 1 MiB", "shorten them"));
+            }
+            text = &text[before.len() + length..];
+        }
+        Ok(expanded + text)
+    }
+}
+
+pub(crate) fn read_dotenv(path: &Path) -> Result<Vec<(String, String)>, Problem> {
+    // A folder of this name is a common place for a virtual environment.
+    if !path.is_file() {
+        return Ok(Vec::new());
+    }
+    let text = read_text(path)?;
+    dotenvy::from_read_iter(text.as_bytes()).collect::<Result<_, _>>().map_err(|error| {
+        let line = match &error {
+            dotenvy::Error::LineParse(part, _) => {
+                let part = part.lines().next().unwrap_or_default().trim();
+                text.lines().position(|line| !line.starts_with('#') && line.trim_end().ends_with(part))
+            }
+            _ => None,
+        };
+        let at = Location { line: line.map_or(0, |index| index + 1), ..Location::whole(path) };
+        at.problem(
+            "this is not NAME=value",
+            "put a value that holds spaces, quotes or backslashes in single quotes",
+        )
+    })
+}

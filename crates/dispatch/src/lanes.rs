@@ -1,0 +1,51 @@
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, PoisonError, Weak},
+};
+
+/// One queue for each name: those who share a name go in order, and the others side by side.
+#[derive(Default)]
+pub struct Lanes(Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>);
+
+/// The next in the lane goes when this is dropped.
+pub type Turn = tokio::sync::OwnedMutexGuard<()>;
+
+impl Lanes {
+    pub async fn turn(&self, name: &str) -> Turn {
+        self.lane(name).lock_owned().await
+    }
+
+    fn lane(&self, name: &str) -> Arc<tokio::sync::Mutex<()>> {
+        let mut lanes = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(lane) = lanes.get(name).and_then(Weak::upgrade) {
+            return lane;
+        }
+        // Sweeping just before the map would grow keeps it as large as the lanes in use, at constant cost.
+        if lanes.len() == lanes.capacity() {
+            lanes.retain(|_, lane| lane.strong_count() > 0);
+        }
+        let lane = Arc::default();
+        lanes.insert(name.to_owned(), Arc::downgrade(&lane));
+        lane
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn only_the_same_name_waits_and_idle_lanes_are_forgotten() {
+        let lanes = Lanes::default();
+        let held = lanes.turn("a").await;
+        for name in 0..1000 {
+            drop(lanes.turn(&name.to_string()).await);
+        }
+        assert!(lanes.0.lock().unwrap().len() < 10);
+        assert!(tokio::time::timeout(Duration::from_secs(9), lanes.turn("a")).await.is_err());
+        drop(held);
+        drop(lanes.turn("a").await);
+    }
+}

@@ -1,0 +1,43 @@
+use std::time::Duration;
+
+use async_trait::async_trait;
+use hermes_api::{CallContext, Error, ErrorKind, Handler, Message, Object, Opening, Result, Tool, ToolSpec};
+
+/// The share of a task's remaining time that one tool may use. The rest lets the model hear of a hang.
+const TOOL_SHARE: f64 = 0.8;
+
+/// A tool or handler with a time limit of its own.
+pub struct Timed<T> {
+    pub inner: T,
+    pub limit: Duration,
+}
+
+async fn within(limit: Duration, what: &str, work: impl Future<Output = Result<String>>) -> Result<String> {
+    tokio::time::timeout(limit, work).await.unwrap_or_else(|_| {
+        Err(Error::new(ErrorKind::Timeout, format!("{what} timed out after {:.1} s", limit.as_secs_f32()))
+            .remedy("raise its `timeout`, and `task.timeout` with it"))
+    })
+}
+
+#[async_trait]
+impl<T: Tool> Tool for Timed<T> {
+    fn spec(&self) -> &ToolSpec {
+        self.inner.spec()
+    }
+
+    async fn call(&self, arguments: &Object, cx: &CallContext) -> Result<String> {
+        let limit = self.limit.min(cx.clock.remaining().mul_f64(TOOL_SHARE));
+        within(limit, "the tool", self.inner.call(arguments, cx)).await
+    }
+}
+
+#[async_trait]
+impl<T: Handler> Handler for Timed<T> {
+    async fn handle(&self, task: &Opening, history: &[Message], cx: &CallContext) -> Result<String> {
+        within(self.limit, "the handler", self.inner.handle(task, history, cx)).await
+    }
+
+    fn cacheable(&self) -> bool {
+        self.inner.cacheable()
+    }
+}

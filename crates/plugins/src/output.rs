@@ -1,0 +1,92 @@
+//! What a child prints and logs becomes the host's log, less secrets and floods.
+
+use std::{
+    collections::VecDeque,
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
+};
+
+use hermes_api::{Secrets, text};
+use hermes_protocol::{Service, methods::Log};
+use serde_json::Value;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
+
+const MAX_LINE_BYTES: usize = 16 << 10;
+const MAX_LINES_A_SECOND: usize = 200;
+/// How many of the last lines are kept to explain a death.
+const KEPT_LINES: usize = 12;
+
+pub(crate) struct Output {
+    agent: String,
+    label: &'static str,
+    secrets: Secrets,
+    state: Mutex<State>,
+}
+
+struct State {
+    last_lines: VecDeque<String>,
+    second: Instant,
+    lines_this_second: usize,
+}
+
+impl Output {
+    pub fn new(agent: &str, label: &'static str, secrets: &Secrets) -> Self {
+        let state = State { last_lines: VecDeque::new(), second: Instant::now(), lines_this_second: 0 };
+        Self { agent: agent.to_owned(), label, secrets: secrets.clone(), state: Mutex::new(state) }
+    }
+
+    pub async fn follow(&self, stream: impl AsyncRead + Unpin) {
+        let (mut stream, mut line) = (BufReader::new(stream), Vec::new());
+        while matches!((&mut stream).take(MAX_LINE_BYTES as u64).read_until(b'\n', &mut line).await, Ok(1..))
+        {
+            let text = String::from_utf8_lossy(&line);
+            let text = self.secrets.redact(text.trim_end());
+            self.log("info", &text);
+            let last_lines = &mut self.state().last_lines;
+            last_lines.truncate(KEPT_LINES - 1);
+            last_lines.push_front(text::excerpt(&text, 300));
+            line.clear();
+        }
+    }
+
+    pub fn last_lines(&self) -> String {
+        self.state().last_lines.iter().rev().map(|line| format!("\n    {line}")).collect()
+    }
+
+    fn log(&self, level: &str, message: &str) {
+        let (agent, label) = (&self.agent, self.label);
+        match (self.count_line(), level) {
+            (MAX_LINES_A_SECOND, _) => tracing::warn!(agent, "{label}: too much output; some is left out"),
+            (MAX_LINES_A_SECOND.., _) => {}
+            (_, "error") => tracing::error!(agent, "{label}: {message}"),
+            (_, "warning") => tracing::warn!(agent, "{label}: {message}"),
+            (_, "info") => tracing::info!(agent, "{label}: {message}"),
+            _ => tracing::debug!(agent, "{label}: {message}"),
+        }
+    }
+
+    fn count_line(&self) -> usize {
+        let mut state = self.state();
+        if state.second.elapsed() > Duration::from_secs(1) {
+            (state.second, state.lines_this_second) = (Instant::now(), 0);
+        }
+        state.lines_this_second += 1;
+        state.lines_this_second
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Service for Output {
+    fn notice(&self, method: &str, params: Value) {
+        if let (Log::NAME, Ok(Log { level, message, request_id })) = (method, serde_json::from_value(params))
+        {
+            let task = request_id.map(|id| format!("task {id}: ")).unwrap_or_default();
+            let mut message = task + &self.secrets.redact(message.trim_end());
+            text::cut(&mut message, MAX_LINE_BYTES);
+            self.log(&level, &message);
+        }
+    }
+}
