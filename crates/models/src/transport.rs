@@ -1,0 +1,152 @@
+//! HTTP: one pool of connections, made when it is first needed, and a limit on every wait.
+
+use std::{sync::OnceLock, time::Duration};
+
+use hermes_api::{Error, ErrorKind, Result};
+use reqwest::{RequestBuilder, Response, StatusCode, redirect};
+use tokio::time::{Instant, timeout, timeout_at};
+
+use crate::endpoint::Endpoint;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long the end of a body may lag behind its last event before we give the connection up.
+const DRAIN_TIMEOUT: Duration = Duration::from_millis(250);
+const MOST_REDIRECTS: usize = 5;
+
+pub struct Transport {
+    pub endpoint: Endpoint,
+    client: OnceLock<reqwest::Client>,
+}
+
+impl Transport {
+    pub fn new(endpoint: Endpoint) -> Self {
+        Self { endpoint, client: OnceLock::new() }
+    }
+
+    pub async fn post_chat(&self, body: Vec<u8>, patience: &Patience) -> Result<Response> {
+        self.send(self.client()?.post(self.endpoint.chat.clone()).body(body), patience).await
+    }
+
+    pub async fn get_models(&self, patience: &Patience) -> Result<Response> {
+        self.send(self.client()?.get(self.endpoint.models.clone()), patience).await
+    }
+
+    async fn send(&self, request: RequestBuilder, patience: &Patience) -> Result<Response> {
+        patience.wait(request.headers(self.endpoint.headers.clone()).send()).await
+    }
+
+    fn client(&self) -> Result<&reqwest::Client> {
+        if let Some(client) = self.client.get() {
+            return Ok(client);
+        }
+        // This fails only if the process already has a provider, which serves as well.
+        #[allow(
+            deprecated,
+            reason = "ring has no post-quantum key exchange, but builds with a C compiler alone"
+        )]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let mut builder = reqwest::Client::builder()
+            .connect_timeout(CONNECT_TIMEOUT)
+            .redirect(redirect::Policy::custom(follow_within_origin))
+            .referer(false);
+        if self.endpoint.is_loopback() {
+            builder = builder.no_proxy();
+        }
+        if self.endpoint.chat.scheme() == "http" {
+            // Reading the system's roots takes longer than a whole run against a local server.
+            builder = builder.tls_certs_only([]);
+        }
+        let client = builder.build().map_err(|error| {
+            Error::new(ErrorKind::Config, format!("can't be used: {}", root_cause(error)))
+                .remedy("install the system's CA certificates, or name a bundle in SSL_CERT_FILE")
+        })?;
+        Ok(self.client.get_or_init(|| client))
+    }
+}
+
+/// The key must not travel to another server, and the other statuses would turn a POST into a GET.
+fn follow_within_origin(attempt: redirect::Attempt) -> redirect::Action {
+    let follow = matches!(attempt.status(), StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT)
+        && attempt.previous().len() <= MOST_REDIRECTS
+        && attempt.previous().iter().all(|url| url.origin() == attempt.url().origin());
+    if follow { attempt.follow() } else { attempt.stop() }
+}
+
+/// The time that the model has left to say something. Traffic alone doesn't renew it.
+pub struct Patience {
+    limit: Duration,
+    deadline: Instant,
+}
+
+impl Patience {
+    pub fn new(limit: Duration) -> Self {
+        // Adding an absurd duration to an instant would panic.
+        let limit = limit.min(Duration::from_hours(24 * 365));
+        Self { limit, deadline: Instant::now() + limit }
+    }
+
+    pub fn renew(&mut self) {
+        self.deadline = Instant::now() + self.limit;
+    }
+
+    pub async fn wait<T>(&self, io: impl Future<Output = reqwest::Result<T>>) -> Result<T> {
+        match timeout_at(self.deadline, io).await {
+            Ok(result) => result.map_err(network_error),
+            Err(_) => Err(Error::new(
+                ErrorKind::Timeout,
+                format!("said nothing for {} s", self.limit.as_secs_f32()),
+            )
+            .remedy("if the model is only slow, raise `model.first_token_timeout`")),
+        }
+    }
+}
+
+/// As much of a body as arrives in time, up to `limit` bytes.
+pub async fn read_some(response: &mut Response, limit: usize, patience: &Patience) -> String {
+    let mut body = Vec::new();
+    while body.len() < limit
+        && let Ok(Some(bytes)) = patience.wait(response.chunk()).await
+    {
+        body.extend_from_slice(&bytes);
+    }
+    body.truncate(limit);
+    String::from_utf8_lossy(&body).into_owned()
+}
+
+/// Reads a body to its end, without which its connection can't be used again.
+pub async fn drain(mut response: Response) {
+    let _ = timeout(DRAIN_TIMEOUT, async { while let Ok(Some(_)) = response.chunk().await {} }).await;
+}
+
+fn network_error(error: reqwest::Error) -> Error {
+    let connecting = error.is_connect();
+    let cause = root_cause(error);
+    let (kind, what, remedy) = if !connecting {
+        (ErrorKind::Unavailable, "broke off", "try again; if it recurs, read the server's log")
+    } else if cause.contains("certificate") {
+        (ErrorKind::Config, "is not trusted", "check the host's name, or name its CA bundle in SSL_CERT_FILE")
+    } else if cause.contains("corrupt message") {
+        (
+            ErrorKind::Config,
+            "does not speak TLS",
+            "begin `model.endpoint` with http:// if the server has no TLS",
+        )
+    } else {
+        (
+            ErrorKind::Unavailable,
+            "can't be reached",
+            "check that the server is running and `model.endpoint` is right",
+        )
+    };
+    Error::new(kind, format!("{what}: {cause}")).remedy(remedy)
+}
+
+/// The outer errors only name the layers that this one passed through.
+fn root_cause(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let mut cause: &dyn std::error::Error = &error;
+    while let Some(source) = cause.source() {
+        cause = source;
+    }
+    cause.to_string()
+}
