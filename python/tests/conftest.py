@@ -33,7 +33,7 @@ def strict_json(line):
 
 
 class Worker:
-    def __init__(self, root, env):
+    def __init__(self, root, env, sdk):
         self.root = root
         self.logs = []
         self._last_id = 0
@@ -42,7 +42,7 @@ class Worker:
         self._stderr = root.parent / f"stderr-{id(self)}"
         with self._stderr.open("wb") as stderr:
             self.process = subprocess.Popen(
-                [sys.executable, "-c", BOOT, str(SDK)],
+                [sys.executable, "-c", BOOT, str(sdk)],
                 cwd=root,
                 env={**os.environ, **env},
                 stdin=subprocess.PIPE,
@@ -144,13 +144,13 @@ def start(tmp_path):
     """Writes a project's files, and starts a worker there."""
     workers = []
 
-    def start(files, **env):
+    def start(files, sdk=SDK, **env):
         root = tmp_path / "project"
         root.mkdir(exist_ok=True)
         for name, source in files.items():
             (root / name).parent.mkdir(parents=True, exist_ok=True)
             (root / name).write_text(textwrap.dedent(source).lstrip("\n"), encoding="utf-8")
-        workers.append(Worker(root, env))
+        workers.append(Worker(root, env, sdk))
         return workers[-1]
 
     yield start

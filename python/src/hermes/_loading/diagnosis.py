@@ -88,7 +88,9 @@ def nothing_chosen(kind: str, module: ModuleType, entry: dict[str, Any], marked:
 
 def _no_such_module(project: Project, module: str) -> LoadError:
     file = os.path.relpath(project.stem_of(module) + ".py", project.root)
-    if guess := _similar_module(project, module):
+    if not module.partition(".")[0] and not is_path(module):
+        remedy = "give a dotted name such as `tools.weather`, or a path"
+    elif guess := _similar_module(project, module):
         remedy = f"did you mean `{guess}`?"
     elif is_path(module) or os.path.isdir(os.path.join(project.root, module.partition(".")[0])):
         remedy = f"create {file} in {project.root}"

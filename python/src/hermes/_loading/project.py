@@ -65,10 +65,8 @@ class Project:
 
     def stem_of(self, module: str) -> str:
         """Where in the file system a module would be, less any `.py`."""
-        path = (
-            os.path.expanduser(module).removesuffix(".py") if is_path(module) else module.replace(".", os.sep)
-        )
-        return os.path.normpath(os.path.join(self.root, path.lstrip(os.sep) if not is_path(module) else path))
+        parts = [os.path.expanduser(module).removesuffix(".py")] if is_path(module) else module.split(".")
+        return os.path.normpath(os.path.join(self.root, *parts))
 
     def _import(self, module: str) -> ModuleType:
         stem = self.stem_of(module).removesuffix(os.sep + "__init__")

@@ -42,13 +42,15 @@ def parse_docstring(docstring: str | None) -> tuple[str, dict[str, str]]:
             end = _end_of_block(lines, at) if rest else _end_of_section(lines, at)
             if heading in _PARAMETER_HEADINGS:
                 underlined = _is_underlined(lines, at)
-                body = [rest or "", *lines[at + 1 + underlined : end]]
+                # An entry on the heading's line counts as indented to where it stands.
+                body = [rest.rjust(len(lines[at])) if rest else "", *lines[at + 1 + underlined : end]]
                 parameters.update(_entries(body, numpy=underlined))
         else:
             end = at + 1
             summary.append(lines[at])
         at = end
-    return "\n".join(summary).strip(), parameters
+    # A docstring may say nothing but "Returns: ...", which is better than no description.
+    return "\n".join(summary if any(summary) or parameters else lines).strip(), parameters
 
 
 def _dedent(docstring: str) -> list[str]:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
     from hermes._schema.annotations import Namespace, Reader
+    from hermes._schema.shapes import Path
 
 _ONE_SCHEMA = ("items", "additionalProperties", "propertyNames", "not", "contains", "contentSchema")
 _LIST_OF_SCHEMAS = ("anyOf", "oneOf", "allOf", "prefixItems", "items")
@@ -55,15 +56,33 @@ def pydantic_shape(reader: Reader, annotation: Any) -> Shape:
     kind = compact.get("type", "object" if "$ref" in compact else "value")
 
     def convert(value: Any, coerce: bool) -> Any:
+        value = unquoted(value, coerce and kind in ("object", "array"))
         try:
-            return validate(unquoted(value, coerce and kind in ("object", "array")))
+            return validate(value)
         except ValueError as error:
             if not hasattr(error, "errors"):
                 raise
             faults = [(tuple(k for k in e["loc"] if k != "__root__"), e["msg"]) for e in error.errors()]
-            raise Mismatch(faults) from None
+        # A null that was refused may stand for the field's default.
+        mended = plain(value)
+        if coerce and sum(_drop_null(mended, path) for path, _ in faults):
+            return convert(mended, coerce)
+        raise Mismatch(faults)
 
     return Shape(compact, f"{'an' if kind[0] in 'aio' else 'a'} {kind}", convert)
+
+
+def _drop_null(value: Any, path: Path) -> bool:
+    """Removes the property at `path`, if it is null."""
+    try:
+        for key in path[:-1]:
+            value = value[key]
+        if isinstance(value, dict) and value[path[-1]] is None:
+            del value[path[-1]]
+            return True
+    except (LookupError, TypeError):  # Pydantic's paths also name the members of unions.
+        pass
+    return False
 
 
 def _adapt(annotation: Any) -> tuple[dict[str, Any], Callable[[Any], Any]]:

@@ -98,7 +98,7 @@ def _integer(value: Any, coerce: bool) -> int:
 
 def _float(value: Any, coerce: bool) -> float:
     number = _number_in(value, coerce)
-    if number is None or not (coerce or isinstance(number, float)):
+    if number is None:
         raise Mismatch.expected("a number", value)
     return float(number)
 
@@ -135,7 +135,7 @@ def built(shape: Shape, build: Callable[[Any], Any]) -> Shape:
         converted = shape.convert(value, coerce)
         try:
             return build(converted)
-        except ValueError as error:
+        except (ValueError, OverflowError) as error:
             raise Mismatch([((), str(error))]) from None
 
     return Shape(shape.schema, shape.wanted, convert)
@@ -229,12 +229,14 @@ def mapping(key: Shape, item: Shape, build: Callable[[Any], Any]) -> Shape:
 
 def union(members: list[Shape]) -> Shape:
     wanted = " or ".join(dict.fromkeys(member.wanted for member in members))
+    # A float would take an integer that another member keeps exact.
+    in_turn = sorted(members, key=lambda member: member is SCALARS[float])
 
     def convert(value: Any, coerce: bool) -> Any:
         # A member that fits as it stands beats an earlier one that needs coercion.
         for coercing in (False, True) if coerce else (False,):
             failures = []
-            for member in members:
+            for member in in_turn:
                 try:
                     return member.convert(value, coercing)
                 except Mismatch as mismatch:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from hermes._worker.bytecode import keep_bytecode
 from hermes._worker.connection import Connection
 from hermes._worker.logs import forward_logging
 from hermes._worker.process import claim_stdio
@@ -12,5 +13,6 @@ from hermes._worker.toolbox import Toolbox
 def main() -> None:
     """Serves the host until it closes standard input. Never returns."""
     connection = Connection(*claim_stdio())
+    keep_bytecode()
     forward_logging(connection)
     Server(connection, Toolbox()).run()

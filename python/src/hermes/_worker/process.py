@@ -56,6 +56,28 @@ def _unbuffered(descriptor: int) -> io.TextIOWrapper:
     return io.TextIOWrapper(raw, encoding="utf-8", errors="backslashreplace", write_through=True)
 
 
+class MainThread:
+    """Runs the jobs that other threads hand it, and signal handlers."""
+
+    def __init__(self) -> None:
+        self._jobs: list[Callable[[], None]] = []
+        # A pipe, because a wait on a lock misses a signal that lands just before it or on another thread.
+        self._wakeups, self._waker = os.pipe()
+        if os.name == "posix":
+            os.set_blocking(self._waker, False)
+            signal.set_wakeup_fd(self._waker)
+
+    def submit(self, job: Callable[[], None]) -> None:
+        self._jobs.append(job)
+        os.write(self._waker, b"!")
+
+    def run(self) -> NoReturn:
+        while True:
+            os.read(self._wakeups, 64)
+            while self._jobs:
+                self._jobs.pop(0)()
+
+
 def ignore_interrupts() -> None:
     """Ctrl-C is the host's to act on. A handler, because children would inherit `SIG_IGN`."""
     signal.signal(signal.SIGINT, lambda number, frame: None)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import _thread
 import sys
-from _queue import SimpleQueue
 
 from hermes._errors import Fault, describe
 from hermes._worker import process
@@ -14,7 +13,6 @@ from hermes._worker.threads import Threads
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from typing import Any, NoReturn, Protocol
 
     from hermes._worker.call import Target
@@ -40,7 +38,7 @@ class Server:
     def __init__(self, connection: Connection, service: Service) -> None:
         self._connection = connection
         self._service = service
-        self._main_jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._main = process.MainThread()
         self._threads = Threads()
         self._loop = Loop()
         self._calls: dict[int, Call] = {}
@@ -50,8 +48,7 @@ class Server:
     def run(self) -> NoReturn:
         process.ignore_interrupts()
         _thread.start_new_thread(self._read, ())
-        while True:
-            self._main_jobs.get()()
+        self._main.run()
 
     def _read(self) -> None:
         try:
@@ -67,7 +64,7 @@ class Server:
         # Exit handlers would pull resources from under code that is still running, or wait for it.
         if self._loading or self._calls:
             process.leave(run_exit_handlers=False)
-        self._main_jobs.put(lambda: process.leave(run_exit_handlers=True))
+        self._main.submit(lambda: process.leave(run_exit_handlers=True))
 
     def _receive(self, id: int | None, method: str | None, params: dict[str, Any]) -> None:
         if id is None:
@@ -75,7 +72,7 @@ class Server:
                 call.cancel()
         elif method == "initialize":
             self._loading = True
-            self._main_jobs.put(lambda: self._initialize(id, params))
+            self._main.submit(lambda: self._initialize(id, params))
         elif method is not None:
             try:
                 self._begin(id, self._service.target(method, params), params)
