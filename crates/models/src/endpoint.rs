@@ -104,7 +104,8 @@ fn take_login(url: &mut Url) -> Option<String> {
 fn headers(settings: &Settings, login: Option<String>) -> Result<HeaderMap> {
     let mut headers = HeaderMap::new();
     let mut set = |name: &str, value: &str, source: &str| {
-        let (Ok(name), Ok(mut value)) = (HeaderName::try_from(name), HeaderValue::try_from(value.trim()))
+        let (Ok(name), Ok(mut value)) =
+            (HeaderName::try_from(name), HeaderValue::from_bytes(value.trim().as_bytes()))
         else {
             return Err(Error::new(ErrorKind::Config, format!("{source} can't be sent as an HTTP header"))
                 .remedy(

@@ -6,7 +6,7 @@ use std::{
     net::{SocketAddr, TcpListener, TcpStream},
     sync::{
         Arc, Mutex,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicBool, AtomicUsize, Ordering},
     },
     thread,
     time::{Duration, Instant},
@@ -114,6 +114,7 @@ type Script = dyn Fn(&Received) -> Response + Send + Sync;
 pub struct Server {
     address: SocketAddr,
     received: Arc<Mutex<Vec<Received>>>,
+    connections: Arc<AtomicUsize>,
     stopped: Arc<AtomicBool>,
 }
 
@@ -124,11 +125,14 @@ impl Server {
         let server = Self {
             address: listener.local_addr().expect("a bound address"),
             received: Arc::default(),
+            connections: Arc::default(),
             stopped: Arc::default(),
         };
         let (script, received, stopped) = (Arc::new(script), server.received.clone(), server.stopped.clone());
+        let connections = server.connections.clone();
         thread::spawn(move || {
             for stream in listener.incoming().flatten().take_while(|_| !stopped.load(Ordering::SeqCst)) {
+                connections.fetch_add(1, Ordering::SeqCst);
                 let (script, received) = (script.clone(), received.clone());
                 thread::spawn(move || converse(stream, &*script, &received));
             }
@@ -152,6 +156,11 @@ impl Server {
 
     pub fn received(&self) -> Vec<Received> {
         self.received.lock().expect("an unpoisoned record").clone()
+    }
+
+    /// How many connections have been accepted.
+    pub fn connections(&self) -> usize {
+        self.connections.load(Ordering::SeqCst)
     }
 
     pub fn wait_for_requests(&self, count: usize) {

@@ -117,7 +117,6 @@ fn by_cause(report: &Report) -> Option<Verdict> {
         () if report.has_code(&["rate_limit_error", "rate_limit_exceeded", "1302"]) => TOO_FAST,
         () if report.has_code(&["authentication_error", "permission_error", "invalid_api_key"]) => BAD_KEY,
         () if report.has_code(&["model_not_found"]) => NO_MODEL,
-        () if report.has_code(&["overloaded_error"]) => DOWN,
         () if report.has_code(&["timeout_error"]) => (ErrorKind::Timeout, TRY_LATER),
         () if report.says(&["--jinja"]) => {
             (ErrorKind::Config, "start llama-server with --jinja to use tools")

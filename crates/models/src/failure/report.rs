@@ -44,9 +44,11 @@ impl Report {
         }
     }
 
-    /// Whether a code ends with one of `endings`.
-    pub fn has_code(&self, endings: &[&str]) -> bool {
-        self.codes.iter().any(|code| endings.iter().any(|ending| code.ends_with(ending)))
+    /// Whether a code is one of `wanted`, perhaps after a scope such as `project_`.
+    pub fn has_code(&self, wanted: &[&str]) -> bool {
+        let mut scopes =
+            self.codes.iter().flat_map(|code| wanted.iter().filter_map(|end| code.strip_suffix(end)));
+        scopes.any(|scope| scope.is_empty() || scope.ends_with('_'))
     }
 
     pub fn says(&self, phrases: &[&str]) -> bool {
