@@ -1,1 +1,49 @@
-fn main() {}
+//! The `hermes` command. It turns arguments into calls on `hermes_runtime`, and results into text.
+
+mod arguments;
+mod commands;
+mod interrupt;
+mod log;
+mod output;
+mod printer;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use hermes_runtime::api::{Error, ErrorKind};
+
+use crate::{arguments::Arguments, output::note};
+
+/// How a command ended, as its exit status.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Exit {
+    Done = 0,
+    Failed = 1,
+    /// The call or the config is wrong.
+    Misuse = 2,
+}
+
+impl Exit {
+    fn of(error: &Error) -> Self {
+        if matches!(error.kind, ErrorKind::Config | ErrorKind::Input) { Self::Misuse } else { Self::Failed }
+    }
+}
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    // One thread is enough for a command, and starts sooner.
+    let outcome = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+        Ok(runtime) => {
+            let outcome = runtime.block_on(commands::run(arguments));
+            // A thread that waits for the keyboard or a name server must not keep the command alive.
+            runtime.shutdown_background();
+            outcome
+        }
+        Err(error) => Err(Error::new(ErrorKind::Failed, format!("can't start: {error}"))),
+    };
+    let exit = outcome.unwrap_or_else(|error| {
+        note!("error: {error}");
+        Exit::of(&error)
+    });
+    ExitCode::from(exit as u8)
+}

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use hermes_api::{Result, Secrets};
+use hermes_api::{Error, ErrorKind, Result, Secrets};
 use serde_json::Value;
 
 use crate::{
@@ -11,7 +11,7 @@ use crate::{
     node::{Kind, Node},
     overlay::{forget, overlay},
     problem::Location,
-    rules, schema,
+    rules, schema, suggest,
     typing::{Hidden, Typing},
     variables::{Variables, read_dotenv},
     yaml,
@@ -49,6 +49,11 @@ impl Definition {
     /// A mistake at a JSON pointer into the config, such as `/tools/0/module`.
     pub fn problem(&self, pointer: &str, message: impl Into<String>, remedy: impl Into<String>) -> Problem {
         self.source.locate(pointer).problem(message, remedy)
+    }
+
+    /// An error that the setting at `pointer` led to.
+    pub fn blame(&self, pointer: &str, error: Error) -> Problem {
+        self.problem(pointer, error.message, error.remedy.unwrap_or_else(|| "see `hermes doctor`".into()))
     }
 
     /// Whether what is at `pointer` comes from the main agent's file.
@@ -101,6 +106,15 @@ impl Project {
         values.extend(named.filter_map(|(_, value)| value.rsplit(' ').next().map(str::to_owned)));
         let secrets = Secrets::new(values.into_iter().filter(|value| !PLACEHOLDERS.contains(&&**value)));
         Ok(Self { folder, agents, dotenv, secrets, secret_variables, notices, home: lookup.home.clone() })
+    }
+
+    /// The agent that is called `name`; with none, the main one.
+    pub fn agent(&self, name: Option<&str>) -> Result<&Definition> {
+        let Some(name) = name else { return Ok(&self.agents[0]) };
+        self.agents.iter().find(|agent| agent.is_called(name)).ok_or_else(|| {
+            Error::new(ErrorKind::Input, format!("no agent is named `{name}`"))
+                .remedy(suggest(name, self.agents.iter().map(|agent| &*agent.name)))
+        })
     }
 
     /// A path as the config means it: from its folder, with `~` for the home folder.

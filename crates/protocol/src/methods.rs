@@ -50,7 +50,7 @@ pub struct Initialized {
     pub protocol: u32,
     pub name: String,
     pub version: String,
-    pub tools: Vec<ToolSpec>,
+    pub tools: Vec<OfferedTool>,
     pub handlers: Vec<HandlerSpec>,
     /// What in `config` could not be loaded.
     pub problems: Vec<LoadProblem>,
@@ -59,9 +59,20 @@ pub struct Initialized {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct OfferedTool {
+    #[serde(flatten)]
+    pub spec: ToolSpec,
+    /// The index of the entry in `config` that asked for it.
+    #[serde(default)]
+    pub entry: usize,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct HandlerSpec {
     pub name: String,
     pub cache: bool,
+    #[serde(default)]
+    pub entry: usize,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

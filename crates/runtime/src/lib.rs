@@ -1,1 +1,31 @@
+//! Builds a running agent from a config. This is the library that every way in uses.
+//!
+//! ```no_run
+//! use hermes_runtime::{Agent, Request};
+//!
+//! # async fn example() -> hermes_runtime::api::Result<()> {
+//! let agent = Agent::load("config.yaml").await?;
+//! let task = agent.run(Request::new("Plan my week")).await?;
+//! println!("{:?}", task.output);
+//! agent.close().await;
+//! # Ok(()) }
+//! ```
 
+mod agent;
+mod assembly;
+mod doctor;
+mod functions;
+mod models;
+mod request;
+mod session_lock;
+mod storage;
+
+pub use agent::Agent;
+pub use doctor::{Finding, examine};
+pub use functions::find_python;
+pub use hermes_agent::Inspection;
+pub use hermes_api as api;
+pub use hermes_config as config;
+pub use hermes_plugins::Python;
+pub use request::{MAX_INPUT_BYTES, Request, Session};
+pub use storage::Records;

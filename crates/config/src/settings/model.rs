@@ -85,6 +85,20 @@ impl Connection {
         self.local.is_none() && (self.endpoint.is_some() || self.provider.is_some())
     }
 
+    /// Where the model is, without the parts of a URL that may be secret.
+    pub fn describe(&self) -> String {
+        let url = self.endpoint.as_ref().and_then(|endpoint| url::Url::parse(endpoint).ok());
+        let place = match (url, self.provider) {
+            _ if !self.is_remote() => {
+                return format!("local ({})", self.local.as_deref().unwrap_or("default"));
+            }
+            (Some(url), _) => url.origin().ascii_serialization() + url.path(),
+            (None, Some(Provider::Anthropic)) => "Anthropic's service".into(),
+            (None, _) => "OpenAI's service".into(),
+        };
+        self.model_name.iter().fold(place, |place, name| format!("{place} ({name})"))
+    }
+
     /// Takes what is unset from `base`.
     pub(crate) fn or(self, base: &Self) -> Self {
         let base = base.clone();

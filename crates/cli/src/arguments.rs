@@ -1,0 +1,172 @@
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use hermes_runtime::Session;
+
+/// An AI agent that you run yourself: one YAML file, Python tools, and a model of your choice.
+#[derive(Parser)]
+#[command(name = "hermes", arg_required_else_help = true)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub common: Common,
+    /// Print the version, and the Python that tools would run in
+    #[arg(short = 'V', long)]
+    pub version: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Options for every command")]
+pub struct Common {
+    /// The config [default: ./config.yaml, ./astrbot_config.yml or ~/.hermes/config.yaml]
+    #[arg(short, long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Lay config.NAME.yaml over the config [default: $HERMES_ENV]
+    #[arg(short, long, global = true, value_name = "NAME")]
+    pub env: Option<String>,
+    /// Use this agent from agents/ in place of the main one
+    #[arg(short, long, global = true, value_name = "NAME")]
+    pub agent: Option<String>,
+    /// Log the config's path, the route, the prompt and each tool call
+    #[arg(short, long, global = true)]
+    pub verbose: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run one task and print the reply
+    Run(Ask),
+    /// Hold a conversation
+    Chat(SessionChoice),
+    /// Show the route, tools and prompt that a task would get, without running it
+    Inspect(Ask),
+    /// Check that the agent could run
+    Doctor(Json),
+    /// Write a working project
+    Init {
+        /// Where to write it
+        #[arg(default_value = ".")]
+        folder: PathBuf,
+    },
+    /// List, show, search, export or delete stored conversations
+    #[command(subcommand)]
+    Sessions(Sessions),
+    /// Show a past task step by step
+    Trace {
+        /// The task's id, or its start [default: the latest task]
+        id: Option<String>,
+        /// List the latest tasks
+        #[arg(long, conflicts_with = "id")]
+        list: bool,
+        #[command(flatten)]
+        json: Json,
+    },
+    /// Print a script that completes commands in your shell
+    Completions { shell: clap_complete::Shell },
+    /// Work with the config
+    #[command(subcommand)]
+    Config(Config),
+}
+
+#[derive(Args)]
+pub struct Ask {
+    /// What to ask; - reads standard input
+    #[arg(required = true)]
+    pub text: Vec<String>,
+    #[command(flatten)]
+    pub session: SessionChoice,
+    #[command(flatten)]
+    pub json: Json,
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct Json {
+    /// Print JSON
+    #[arg(long = "json")]
+    pub wanted: bool,
+}
+
+#[derive(Args)]
+#[group(multiple = false)]
+pub struct SessionChoice {
+    /// Use this session, and create it if need be
+    #[arg(short, long, value_name = "NAME")]
+    session: Option<String>,
+    /// Continue the latest session
+    #[arg(long = "continue")]
+    latest: bool,
+    /// Start a new session
+    #[arg(long)]
+    new: bool,
+}
+
+impl From<SessionChoice> for Session {
+    fn from(choice: SessionChoice) -> Self {
+        match choice.session {
+            Some(name) => Self::Named(name),
+            None if choice.latest => Self::Latest,
+            None if choice.new => Self::New,
+            None => Self::Configured,
+        }
+    }
+}
+
+#[derive(Subcommand)]
+pub enum Sessions {
+    /// List sessions, the latest first
+    List {
+        #[arg(long, default_value_t = 1000)]
+        limit: usize,
+        #[command(flatten)]
+        json: Json,
+    },
+    /// Print a session's messages
+    Show {
+        /// [default: the latest session]
+        name: Option<String>,
+        #[command(flatten)]
+        json: Json,
+    },
+    /// Find messages, the best match first
+    Search {
+        #[arg(required = true)]
+        query: Vec<String>,
+        /// Look in this session only
+        #[arg(short, long, value_name = "NAME")]
+        session: Option<String>,
+        #[arg(long, default_value_t = 20)]
+        limit: usize,
+        #[command(flatten)]
+        json: Json,
+    },
+    /// Print a whole session in a form that other programs read
+    Export {
+        /// [default: the latest session]
+        name: Option<String>,
+        #[arg(long, value_enum, default_value_t = Format::Json, conflicts_with = "wanted")]
+        format: Format,
+        #[command(flatten)]
+        json: Json,
+    },
+    /// Delete sessions, with their traces and cached replies
+    Delete {
+        #[arg(required = true)]
+        names: Vec<String>,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    /// One array of messages
+    Json,
+    /// One message a line
+    Jsonl,
+    Text,
+}
+
+#[derive(Subcommand)]
+pub enum Config {
+    /// Print the config's JSON Schema, for editors
+    Schema,
+}

@@ -1,0 +1,118 @@
+//! One file for each command.
+
+mod chat;
+mod doctor;
+mod init;
+mod inspect;
+mod run;
+mod sessions;
+mod trace;
+
+use std::io::Read;
+
+use clap::CommandFactory;
+use hermes_runtime::{
+    Agent, MAX_INPUT_BYTES, Records,
+    api::{Error, ErrorKind, Result},
+    config::{Lookup, Project, schema},
+    find_python,
+};
+
+use crate::{
+    Exit,
+    arguments::{Arguments, Command, Common, Config},
+    log,
+    output::{self, say},
+};
+
+pub async fn run(Arguments { command, common, version }: Arguments) -> Result<Exit> {
+    log::start(common.verbose)?;
+    let command = match command {
+        _ if version => return print_version(&common).await.map(|()| Exit::Done),
+        Some(command) => command,
+        None => {
+            return Err(Error::new(ErrorKind::Input, "no command was given").remedy("see `hermes --help`"));
+        }
+    };
+    match command {
+        Command::Run(ask) => return run::run(&common, ask).await,
+        Command::Chat(session) => return chat::run(&common, session.into()).await,
+        Command::Doctor(json) => return doctor::run(&common, json).await,
+        Command::Inspect(ask) => inspect::run(&common, ask).await?,
+        Command::Init { folder } => init::run(&folder)?,
+        Command::Sessions(command) => {
+            with_records(&common, async |records| sessions::run(records, command).await).await?
+        }
+        Command::Trace { id, list, json } => {
+            with_records(&common, async |records| trace::run(records, id, list, json).await).await?;
+        }
+        Command::Config(Config::Schema) => output::json(&schema())?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "hermes", &mut script);
+            output::write(&String::from_utf8_lossy(&script))?;
+        }
+    }
+    Ok(Exit::Done)
+}
+
+fn lookup(common: &Common) -> Lookup {
+    Lookup::from_process(common.config.clone(), common.env.clone())
+}
+
+fn load_project(common: &Common) -> Result<Project> {
+    let project = Project::load(&lookup(common))?;
+    let agent = project.agent(common.agent.as_deref())?;
+    log::set_project(&agent.name, &project.secrets);
+    agent.files.iter().for_each(|file| tracing::debug!("config: {}", file.display()));
+    if agent.files.is_empty() {
+        tracing::debug!("config: none found; data is kept in {}", project.folder.display());
+    }
+    project.notices.iter().for_each(|notice| tracing::warn!("{notice}"));
+    Ok(project)
+}
+
+async fn with_agent<T>(common: &Common, work: impl AsyncFnOnce(&Agent) -> Result<T>) -> Result<T> {
+    let agent = Agent::start(&load_project(common)?, common.agent.as_deref()).await?;
+    let outcome = work(&agent).await;
+    agent.close().await;
+    outcome
+}
+
+async fn with_records(common: &Common, work: impl AsyncFnOnce(&Records) -> Result<()>) -> Result<()> {
+    let records = Records::open(&load_project(common)?, common.agent.as_deref())?;
+    let outcome = work(&records).await;
+    records.close().await;
+    outcome
+}
+
+/// The words of the command line, or standard input for `-`.
+fn input(words: Vec<String>) -> Result<String> {
+    if words != ["-"] {
+        return Ok(words.join(" "));
+    }
+    let refuse =
+        |message: String| Error::new(ErrorKind::Input, message).remedy("send at most 4 MiB of UTF-8 text");
+    let mut bytes = Vec::new();
+    let read = std::io::stdin().take(MAX_INPUT_BYTES as u64 + 1).read_to_end(&mut bytes);
+    match (read, encoding_rs::UTF_8.decode(&bytes)) {
+        (Err(error), _) => Err(refuse(format!("standard input can't be read: {error}"))),
+        (Ok(length), _) if length > MAX_INPUT_BYTES => Err(refuse("standard input is too long".into())),
+        (_, (_, _, true)) => Err(refuse("standard input is not UTF-8".into())),
+        (_, (text, ..)) => Ok(text.replace("\r\n", "\n").trim_end_matches('\n').to_owned()),
+    }
+}
+
+/// It works whatever state the config is in, since it is what people run to report a fault.
+async fn print_version(common: &Common) -> Result<()> {
+    say!("Hermes Agent v{}", env!("CARGO_PKG_VERSION"))?;
+    let lookup = lookup(common);
+    let python = async {
+        let python = match Project::load(&lookup) {
+            Ok(project) => find_python(&project, project.agent(common.agent.as_deref())?)?,
+            Err(_) => hermes_runtime::Python::find(None, &lookup.current_folder)?,
+        };
+        Ok::<_, Error>(format!("{} ({})", python.version().await?, python.path.display()))
+    };
+    say!("{}", python.await.unwrap_or_else(|error| format!("Python: {}", error.message)))
+}

@@ -1,0 +1,101 @@
+//! Shows a running task: the reply on standard output, a download's progress on standard error.
+
+use std::{
+    io::{self, IsTerminal},
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+use async_trait::async_trait;
+use hermes_runtime::api::{Error, Event, Listener, Progress, Result};
+use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
+
+use crate::output::{self, note};
+
+pub struct Printer {
+    shows_text: bool,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    mid_line: bool,
+    bar: Option<ProgressBar>,
+    /// The job and tenth that were last reported, where there is no terminal to draw a bar on.
+    reported: (String, u64),
+    fault: Option<Error>,
+}
+
+impl Printer {
+    pub fn new(shows_text: bool) -> Self {
+        Self { shows_text, state: Mutex::default() }
+    }
+
+    /// Fails if some of the reply could not be written.
+    pub fn finish(&self) -> Result<()> {
+        let mut state = self.state();
+        state.settle();
+        state.fault.take().map_or(Ok(()), Err)
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[async_trait]
+impl Listener for Printer {
+    async fn on_event(&self, event: Event<'_>) {
+        match event {
+            Event::Text(text) if self.shows_text => self.state().write(text),
+            Event::Text(_) => {}
+            Event::Progress(progress) => self.state().progress(progress),
+            Event::Step(_) => self.state().settle(),
+        }
+    }
+
+    fn shows_text(&self) -> bool {
+        self.shows_text
+    }
+}
+
+impl State {
+    fn write(&mut self, text: &str) {
+        self.clear_bar();
+        self.mid_line = !text.ends_with('\n');
+        self.fault = self.fault.take().or(output::write(text).err());
+    }
+
+    /// Ends the line, so that whatever comes next starts on its own.
+    fn settle(&mut self) {
+        self.clear_bar();
+        if self.mid_line {
+            self.write("\n");
+        }
+    }
+
+    fn clear_bar(&mut self) {
+        self.bar.take().inspect(|bar| bar.finish_and_clear());
+    }
+
+    fn progress(&mut self, Progress { message, bytes }: &Progress) {
+        let Some((done, total)) = *bytes else {
+            self.clear_bar();
+            return note!("{message}");
+        };
+        if io::stderr().is_terminal() {
+            let bar = self.bar.get_or_insert_with(|| {
+                let style =
+                    ProgressStyle::with_template("{msg} {wide_bar} {bytes} of {total_bytes}, {eta} left");
+                ProgressBar::new(total).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+            });
+            bar.set_message(message.clone());
+            bar.set_length(total);
+            return bar.set_position(done);
+        }
+        let now = (message.clone(), done.saturating_mul(10) / total.max(1));
+        if self.reported != now {
+            note!("{message}: {} of {}", HumanBytes(done), HumanBytes(total));
+            self.reported = now;
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! Finds out whether an agent could run, without giving it a task.
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use hermes_api::{CallContext, Error, ErrorKind, Memory, Model, Result};
+use hermes_config::{Connection, Definition, Project};
+use hermes_plugins::LocalModel;
+
+use crate::{assembly::Assembly, find_python};
+
+const CHECK_LIMIT: Duration = Duration::from_secs(30);
+
+pub struct Finding {
+    pub label: &'static str,
+    pub outcome: Result<String>,
+    /// Whether the agent can't run with this fault.
+    pub is_vital: bool,
+}
+
+impl Finding {
+    pub fn vital(label: &'static str, outcome: Result<String>) -> Self {
+        Self { label, outcome, is_vital: true }
+    }
+
+    fn minor(label: &'static str, outcome: Result<String>) -> Self {
+        Self { label, outcome, is_vital: false }
+    }
+}
+
+pub async fn examine(project: &Project, agent: &Definition) -> Vec<Finding> {
+    let mut assembly = Assembly::new(project);
+    let chain = agent.config.model.chain();
+    let mut findings = vec![
+        dependencies(project, agent, &chain).await,
+        Finding::vital("Config path", Ok(files(agent))),
+        Finding::vital(
+            "Model endpoint",
+            Ok(chain.iter().map(Connection::describe).collect::<Vec<_>>().join(", then ")),
+        ),
+    ];
+    match assembly.parts.models.chain(project, agent) {
+        Ok(models) => findings.extend(connections(&models).await),
+        Err(error) => findings.push(Finding::vital("Connection", Err(error))),
+    }
+    let memory = async { assembly.parts.storage.memory(project, agent)?.check().await };
+    findings.push(Finding::vital("Memory", memory.await));
+    findings.push(Finding::minor("Traces and cache", assembly.parts.storage.database.check().await));
+
+    let built = assembly.agent(agent).await;
+    let tools = built.as_ref().map_err(Error::clone).map(|built| {
+        let names: Vec<_> = built.tools.specs().iter().map(|spec| spec.name.clone()).collect();
+        if names.is_empty() { "none".into() } else { names.join(", ") }
+    });
+    findings.push(Finding::vital("Tools", tools));
+    if let Some(summariser) = built.ok().as_ref().and_then(|built| built.history.summariser.as_ref()) {
+        findings.push(Finding::minor("Summary model", check(&*summariser.model).await));
+    }
+    for other in project.agents[1..].iter().filter(|other| other.name != agent.name) {
+        let outcome = async {
+            let built = assembly.agent(other).await?;
+            built.history.memory.check().await?;
+            match other.config.model == agent.config.model {
+                true => Ok("it loads".into()),
+                false => check(&*built.model).await,
+            }
+        };
+        findings.push(Finding::vital("Agent", outcome.await.map(|found| format!("{}: {found}", other.name))));
+    }
+    assembly.parts.close().await;
+
+    for finding in &mut findings {
+        finding.outcome = project.secrets.redact_all(finding.outcome.clone());
+    }
+    findings
+}
+
+async fn dependencies(project: &Project, agent: &Definition, chain: &[Connection]) -> Finding {
+    let python = async {
+        let python = find_python(project, agent)?;
+        Ok(format!("{} at {}", python.version().await?, python.path.display()))
+    };
+    let python = match python.await {
+        Err(_) if agent.config.tools.is_empty() && agent.config.handlers.is_empty() => {
+            Ok("no Python, which this agent doesn't need".to_owned())
+        }
+        python => python,
+    };
+    let engine = chain.iter().any(|model| !model.is_remote()).then(LocalModel::engine).transpose();
+    let is_vital = python.is_err() || !chain.iter().any(Connection::is_remote);
+    let outcome = python.and_then(|python| {
+        let engine = engine?.map(|path| format!("; the engine at {}", path.display()));
+        Ok(format!("OK, {python}{}", engine.unwrap_or_default()))
+    });
+    Finding { label: "Dependencies", outcome, is_vital }
+}
+
+fn files(agent: &Definition) -> String {
+    let files: Vec<_> = agent.files.iter().map(|file| file.to_string_lossy()).collect();
+    if files.is_empty() { "none found, so every setting has its default".into() } else { files.join(" + ") }
+}
+
+/// One model that answers is enough to run.
+async fn connections(models: &[std::sync::Arc<dyn Model>]) -> impl Iterator<Item = Finding> {
+    let outcomes = join_all(models.iter().map(|model| check(&**model))).await;
+    let is_vital = outcomes.iter().all(Result::is_err);
+    let labels = std::iter::once("Connection").chain(std::iter::repeat("Fallback"));
+    let outcomes = outcomes.into_iter().map(|outcome| outcome.map(|found| format!("OK, {found}")));
+    labels.zip(outcomes).map(move |(label, outcome)| Finding { label, outcome, is_vital })
+}
+
+async fn check(model: &dyn Model) -> Result<String> {
+    tokio::time::timeout(CHECK_LIMIT, model.check(&CallContext::new("doctor", CHECK_LIMIT)))
+        .await
+        .unwrap_or_else(|_| {
+            let message = format!("{} did not answer within {} s", model.name(), CHECK_LIMIT.as_secs());
+            Err(Error::new(ErrorKind::Timeout, message)
+                .remedy("check that the server is up and has loaded its model"))
+        })
+}

@@ -1,0 +1,110 @@
+//! From a `model` block to something that answers.
+
+use std::{sync::Arc, time::Duration};
+
+use hermes_api::{Error, ErrorKind, Model, Result};
+use hermes_config::{Connection, Definition, Project, Provider};
+use hermes_dispatch::{Fallback, Retry};
+use hermes_models::Settings;
+use hermes_plugins::LocalModel;
+use hermes_protocol::methods::ChatEngineConfig;
+
+use crate::functions::surroundings;
+
+const LONGEST_SILENCE: Duration = Duration::from_secs(120);
+
+/// Agents that name the same local model share one copy of it.
+#[derive(Default)]
+pub(crate) struct Models(Vec<Arc<LocalModel>>);
+
+impl Models {
+    /// The agent's own model, then its fallbacks.
+    pub fn chain(&mut self, project: &Project, agent: &Definition) -> Result<Vec<Arc<dyn Model>>> {
+        let chain = agent.config.model.chain();
+        // A model that hangs must leave the next one some of the task's time.
+        let share = Duration::from(agent.config.task.timeout) / chain.len() as u32;
+        let patience = (chain.len() > 1).then_some(share.min(LONGEST_SILENCE));
+        let pointers =
+            std::iter::once("/model".into()).chain((0..).map(|index| format!("/model/fallback/{index}")));
+        let connect =
+            |(connection, pointer): (_, String)| self.connect(project, agent, connection, &pointer, patience);
+        chain.into_iter().zip(pointers).map(connect).collect()
+    }
+
+    pub fn connect(
+        &mut self,
+        project: &Project,
+        agent: &Definition,
+        connection: Connection,
+        pointer: &str,
+        patience: Option<Duration>,
+    ) -> Result<Arc<dyn Model>> {
+        if connection.is_remote() {
+            return hermes_models::connect(settings(connection, patience))
+                .map_err(|error| agent.blame(pointer, error).into());
+        }
+        let Connection { local, context_size, max_tokens, temperature, threads, .. } = connection;
+        let model =
+            local_name(project, local).map_err(|error| agent.blame(&format!("{pointer}/local"), error))?;
+        let config = ChatEngineConfig { model, context_size, max_tokens, temperature, threads };
+        if let Some(shared) = self.0.iter().find(|model| *model.config() == config) {
+            return Ok(shared.clone());
+        }
+        let model = Arc::new(LocalModel::new(config, surroundings(project, agent, &["HF_TOKEN".into()])));
+        self.0.push(model.clone());
+        Ok(model)
+    }
+
+    pub async fn stop(&self) {
+        for model in &self.0 {
+            model.stop().await;
+        }
+    }
+}
+
+pub(crate) fn with_retry(agent: &Definition, models: Vec<Arc<dyn Model>>) -> Arc<dyn Model> {
+    let retry = &agent.config.task.retry;
+    let delay = Duration::from_secs_f64(retry.delay);
+    Arc::new(Fallback {
+        models,
+        retry: Retry { max_attempts: retry.max_attempts, delay, backoff: retry.backoff },
+    })
+}
+
+fn settings(connection: Connection, patience: Option<Duration>) -> Settings {
+    Settings {
+        provider: match connection.provider {
+            Some(Provider::Anthropic) => hermes_models::Provider::Anthropic,
+            Some(Provider::OpenAi) | None => hermes_models::Provider::OpenAi,
+        },
+        endpoint: connection.endpoint,
+        api_key: connection.api_key,
+        model_name: connection.model_name,
+        temperature: connection.temperature,
+        max_tokens: connection.max_tokens,
+        headers: connection.headers.into_iter().collect(),
+        extra_body: connection.extra_body,
+        first_token_timeout: connection.first_token_timeout.map(Into::into).or(patience),
+        starts_in_reasoning: connection.starts_in_reasoning.unwrap_or_default(),
+        replay_reasoning: connection.replay_reasoning,
+    }
+}
+
+/// A path if there is such a file, else a hub repository; none for the default model.
+fn local_name(project: &Project, typed: Option<String>) -> Result<Option<String>> {
+    let Some(typed) = typed.filter(|name| !["default", "true"].contains(&&*name.to_lowercase())) else {
+        return Ok(None);
+    };
+    let path = project.path(&typed);
+    let is_repository = typed.matches('/').count() == 1
+        && !typed.starts_with(['.', '/', '~'])
+        && !typed.to_lowercase().ends_with(".gguf");
+    match (path.exists(), is_repository) {
+        (true, _) => Ok(Some(path.to_string_lossy().into_owned())),
+        (false, true) => Ok(Some(typed)),
+        (false, false) => {
+            Err(Error::new(ErrorKind::Config, format!("there is no model at {}", path.display()))
+                .remedy("give a GGUF file, a hub repository as owner/name, or `default`"))
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Where an agent's conversations, traces and cached replies are kept.
+
+use std::{collections::HashMap, path::PathBuf, sync::Arc};
+
+use hermes_agent::Cache;
+use hermes_api::{KeyValue, Memory, Result, SessionKey, TaskStore};
+use hermes_config::{Backend, Definition, Project};
+use hermes_stores::{Buffer, Redis, RedisSettings, Sqlite};
+
+const DATABASE: &str = "data/hermes.db";
+
+pub(crate) struct Storage {
+    /// Holds traces and the cache, whatever the memory is.
+    pub database: Sqlite,
+    files: HashMap<PathBuf, Sqlite>,
+}
+
+pub(crate) fn is_lasting(agent: &Definition) -> bool {
+    agent.config.memory.as_ref().is_none_or(|memory| memory.backend().is_some())
+}
+
+impl Storage {
+    pub fn new(project: &Project) -> Self {
+        let database = Sqlite::new(project.path(DATABASE));
+        Self { files: HashMap::from([(project.path(DATABASE), database.clone())]), database }
+    }
+
+    pub fn memory(&mut self, project: &Project, agent: &Definition) -> Result<Arc<dyn Memory>> {
+        let memory = agent.config.memory.clone().unwrap_or_default();
+        Ok(match memory.backend() {
+            None => Arc::new(Buffer::new(memory.window(), memory.summary().is_some())),
+            Some(Backend::Sqlite) => {
+                let file = self.files.entry(project.path(memory.path.as_deref().unwrap_or(DATABASE)));
+                Arc::new(file.or_insert_with_key(|path| Sqlite::new(path.clone())).clone())
+            }
+            Some(Backend::Redis) => {
+                let hermes_config::Storage { url, host, port, db, username, password, prefix, ttl, .. } =
+                    memory.storage.unwrap_or_default();
+                let ttl = ttl.or(memory.ttl).map(Into::into);
+                let redis =
+                    Redis::new(RedisSettings { url, host, port, db, username, password, prefix, ttl });
+                Arc::new(redis.map_err(|error| agent.blame("/memory/storage", error))?)
+            }
+        })
+    }
+
+    pub async fn close(&self) {
+        for file in self.files.values() {
+            file.close().await;
+        }
+    }
+}
+
+/// What an agent has stored, opened without starting the agent.
+pub struct Records {
+    pub agent: String,
+    pub memory: Arc<dyn Memory>,
+    /// False for a buffer, which no other process can see.
+    pub is_lasting: bool,
+    storage: Storage,
+}
+
+impl Records {
+    pub fn open(project: &Project, name: Option<&str>) -> Result<Self> {
+        let (agent, mut storage) = (project.agent(name)?, Storage::new(project));
+        let memory = storage.memory(project, agent)?;
+        Ok(Self { agent: agent.name.clone(), memory, is_lasting: is_lasting(agent), storage })
+    }
+
+    pub fn key(&self, session: &str) -> SessionKey {
+        SessionKey { agent: self.agent.clone(), session: session.to_owned() }
+    }
+
+    pub fn tasks(&self) -> &dyn TaskStore {
+        &self.storage.database
+    }
+
+    /// Deletes a session with all that quotes it. Returns whether it existed.
+    pub async fn delete(&self, session: &str) -> Result<bool> {
+        let (key, database) = (self.key(session), &self.storage.database);
+        database.delete_session(&key).await?;
+        database.delete_prefix(&Cache::prefix(&self.agent, Some(session))).await?;
+        let existed = self.memory.delete(&key).await?;
+        if existed {
+            database.delete_prefix(&Cache::prefix(&self.agent, None)).await?;
+        }
+        Ok(existed)
+    }
+
+    pub async fn close(&self) {
+        self.storage.close().await;
+    }
+}
