@@ -3,6 +3,7 @@
 import json
 import os
 import queue
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -12,7 +13,10 @@ from pathlib import Path
 import pytest
 
 SDK = Path(__file__).parents[1] / "src"
-BOOT = "import sys; sys.path[0] = sys.argv.pop(); from hermes._worker import main; main()"
+BOOT = """import sys
+sys.path[:] = [sys.argv.pop()] + [entry for entry in sys.path if entry]
+from hermes._worker import main
+main()"""
 PATIENCE = 60
 """Seconds. Only a failing test waits this long."""
 
@@ -44,7 +48,7 @@ class Worker:
             self.process = subprocess.Popen(
                 [sys.executable, "-c", BOOT, str(sdk)],
                 cwd=root,
-                env={**os.environ, **env},
+                env={**{k: v for k, v in os.environ.items() if not k.startswith("PYTHON")}, **env},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=stderr,
@@ -139,12 +143,21 @@ class Worker:
         return self.process.wait(PATIENCE)
 
 
+def unpack_sdk(folder):
+    return shutil.copytree(SDK, folder / "sdk", ignore=shutil.ignore_patterns("__pycache__"))
+
+
+@pytest.fixture(scope="session")
+def shared_sdk(tmp_path_factory):
+    return unpack_sdk(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture
-def start(tmp_path):
+def start(tmp_path, shared_sdk):
     """Writes a project's files, and starts a worker there."""
     workers = []
 
-    def start(files, sdk=SDK, **env):
+    def start(files, sdk=shared_sdk, **env):
         root = tmp_path / "project"
         root.mkdir(exist_ok=True)
         for name, source in files.items():

@@ -34,6 +34,7 @@ def test_the_handshake_describes_the_tools_and_the_interpreter(serve):
                 "required": ["city"],
             },
             "read_only": False,
+            "entry": 0,
         }
     ]
 
@@ -184,7 +185,10 @@ def test_a_handler_gets_the_task(serve):
             return task.input + suffix
     """
     worker = serve(source, handlers=True)
-    assert worker.hello["handlers"] == [{"name": "show", "cache": False}, {"name": "later", "cache": True}]
+    assert worker.hello["handlers"] == [
+        {"name": "show", "cache": False, "entry": 0},
+        {"name": "later", "cache": True, "entry": 0},
+    ]
     shown = worker.content(call_handler(worker, "show", session="s", metadata={"a": 1}, params={"b": 2}))
     assert shown == '["你好", "你好", "你好", "t1", "demo", "s", {"a": 1}, {"b": 2}, "before"]'
     assert worker.content(call_handler(worker, "later")) == "你好!"

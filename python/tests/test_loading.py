@@ -46,11 +46,12 @@ def test_a_function_may_be_listed_again_to_override_what_its_code_says(start):
         "tools.mixed",
         {"module": "tools/mixed.py", "name": "first", "description": "From the config.", "read_only": True},
         {"module": "tools.mixed", "name": "renamed", "read_only": False},
+        "tools.mixed",
     ]
     worker = start({"tools/mixed.py": MIXED}).initialize(entries)
     assert worker.problems == []
-    said = [(spec["description"], spec["read_only"]) for spec in worker.tools.values()]
-    assert said == [("From the config.", True), ("", False)]
+    said = [(spec["description"], spec["read_only"], spec["entry"]) for spec in worker.tools.values()]
+    assert said == [("From the config.", True, 1), ("", False, 2)]
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,10 @@
 """The worker's streams, its logs and its exit."""
 
-import shutil
 import signal
 
 import pytest
 
-from conftest import PATIENCE, SDK
+from conftest import PATIENCE, unpack_sdk
 
 
 def test_nothing_that_user_code_prints_reaches_the_wire(serve):
@@ -206,7 +205,7 @@ def test_a_sigterm_that_lands_on_another_thread_is_noticed(serve):
 
 
 def test_only_the_sdk_keeps_bytecode_where_that_is_turned_off(start, tmp_path):
-    sdk = shutil.copytree(SDK, tmp_path / "sdk", ignore=shutil.ignore_patterns("__pycache__"))
+    sdk = unpack_sdk(tmp_path)
     worker = start({"demo.py": "def ping(): pass"}, sdk=sdk, PYTHONDONTWRITEBYTECODE="1")
     assert worker.initialize([{"module": "demo", "name": "ping"}]).problems == []
     assert len(list((sdk / "hermes").rglob("*.pyc"))) == len(list((sdk / "hermes").rglob("*.py")))

@@ -4,13 +4,6 @@
 # `traceback` each take longer to import than all of it. So its modules import those only on paths that
 # are rare, or that user code reaches by having imported them itself.
 
-import sys
-
-if sys.version_info < (3, 9):  # noqa: UP036 - the host runs whichever Python it finds
-    raise ImportError(
-        "Hermes needs Python 3.9 or later. Set agent.python to one newer than " + sys.executable
-    )
-
 from hermes._marks import handler, tool
 from hermes._task import Task
 

@@ -36,7 +36,7 @@ class Catalog:
                 continue
             for name, function in chosen:
                 try:
-                    self._add(project, name, function, entry)
+                    self._add(project, name, function, entry, index)
                 except LoadError as error:
                     self._report(index, "name" if entry.get("name") else key, error)
 
@@ -82,7 +82,7 @@ class Catalog:
         name = getattr(function, "__name__", "")
         return mark.name or (name if name.isidentifier() else attribute)
 
-    def _add(self, project: Project, name: str, function: Any, entry: Entry) -> None:
+    def _add(self, project: Project, name: str, function: Any, entry: Entry, index: int) -> None:
         offered = self.functions.get(name)
         if offered is None:
             offered = self.functions[name] = self._build(project, name, function)
@@ -90,6 +90,9 @@ class Catalog:
             places = f"{project.place_of(offered.function)} and {project.place_of(function)}"
             remedy = f'rename one, as in `@{self.kind}(name="...")`'
             raise LoadError(f"two {self.kind}s are named `{name}`: {places}", remedy)
+        # The host takes the time limit from this entry, so one that names the function wins.
+        if "entry" not in offered.spec or entry.get("name") or entry.get("function"):
+            offered.spec["entry"] = index
         for key in ("description", "read_only"):
             if key in offered.spec and entry.get(key) is not None:
                 offered.spec[key] = entry[key]

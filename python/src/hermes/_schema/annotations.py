@@ -41,7 +41,8 @@ class Reader:
             return self._quoted(text, {**namespace, **vars(home)} if home else namespace)
         if annotation is None:
             return NULL
-        if annotation is object or special_name(annotation) == "Any":
+        # `any` is a common slip for `Any`.
+        if annotation is object or annotation is any or special_name(annotation) == "Any":
             return ANY
         if type(annotation) is type and annotation in SCALARS:
             return SCALARS[annotation]
@@ -63,7 +64,7 @@ class Reader:
             return shapes.array(self.shape(arguments[0], namespace) if arguments else ANY, _ARRAYS[origin])
         if origin in _MAPPINGS:
             key, item = (self.shape(part, namespace) for part in (*arguments, object, object)[:2])
-            return shapes.mapping(key, item, dict)
+            return shapes.mapping(key, item)
 
         from hermes._schema.classes import class_shape
 
@@ -108,6 +109,8 @@ class Reader:
         self.definitions[self._names[key]] = schema
 
     def _quoted(self, text: str, namespace: Namespace) -> Shape:
+        if text.endswith("| None"):  # The commonest union. On Python 3.9, `evaluate` would import `typing`.
+            return shapes.union([self._quoted(text.removesuffix("| None").strip(), namespace), NULL])
         annotation = evaluate(text, namespace)
         if text.isidentifier() and hasattr(annotation, "__args__"):
             # An alias can mention itself, as in `Json = Union[int, list["Json"]]`.
@@ -116,7 +119,7 @@ class Reader:
 
 
 def special_name(form: Any) -> str | None:
-    """ "Union" for `typing.Union`, and so on."""
+    """The name "Union" for `typing.Union`, and so on."""
     if getattr(form, "__module__", None) not in ("typing", "typing_extensions"):
         return None
     return getattr(form, "_name", None) or getattr(form, "__name__", None)

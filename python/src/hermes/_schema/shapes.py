@@ -210,14 +210,14 @@ def tuple_schema(parts: list[dict[str, Any]]) -> dict[str, Any]:
     return schema
 
 
-def mapping(key: Shape, item: Shape, build: Callable[[Any], Any]) -> Shape:
+def mapping(key: Shape, item: Shape) -> Shape:
     def convert(value: Any, coerce: bool) -> Any:
         items = unquoted(value, coerce)
         if not isinstance(items, dict):
             raise Mismatch.expected("an object", value)
         # JSON's keys are always strings, whatever they stand for.
         keys = _convert_each(((name, key, name) for name in items), True)
-        return build(zip(keys, _convert_each(((name, item, each) for name, each in items.items()), coerce)))
+        return dict(zip(keys, _convert_each(((name, item, each) for name, each in items.items()), coerce)))
 
     schema: dict[str, Any] = {"type": "object"}
     if item.schema:
@@ -252,7 +252,8 @@ def union(members: list[Shape]) -> Shape:
 
 
 def _any_of(schemas: list[dict[str, Any]]) -> dict[str, Any]:
-    distinct = [schema for at, schema in enumerate(schemas) if schema not in schemas[:at]]
+    flat = [each for schema in schemas for each in (schema["anyOf"] if [*schema] == ["anyOf"] else [schema])]
+    distinct = [schema for at, schema in enumerate(flat) if schema not in flat[:at]]
     if not distinct or {} in distinct:
         return {}
     return distinct[0] if len(distinct) == 1 else {"anyOf": distinct}
