@@ -1,0 +1,1 @@
+"""Measures Hermes beside other agents, against one scripted model. See docs/benchmarks.md."""

@@ -1,0 +1,104 @@
+"""Builds Hermes, and installs all that it is measured with and against under .tools/bench/."""
+
+from __future__ import annotations
+
+import json
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+AGENTS = ROOT / "bench/agents"
+TOOLS = ROOT / ".tools/bench"
+STOPWATCH = TOOLS / "stopwatch"
+AICHAT = TOOLS / "aichat/bin/aichat"
+AICHAT_VERSION = "0.30.0"
+WORKER_PYTHON = TOOLS / "worker/bin/python"
+
+
+@dataclass(frozen=True)
+class Peer:
+    name: str
+    version: str
+    modes: tuple[str, ...] = ("sync", "sync-streamed", "async", "async-streamed")
+    also_needs: tuple[str, ...] = ()
+
+    @property
+    def python(self) -> Path:
+        return TOOLS / self.name / "bin/python"
+
+    @property
+    def script(self) -> Path:
+        return AGENTS / f"peer_{self.name.replace('-', '_')}.py"
+
+
+PEERS = (
+    Peer("pydantic-ai", "2.82.0"),
+    Peer("openai-agents", "0.28.0", modes=("sync", "async", "async-streamed")),
+    Peer("agno", "3.1.10", also_needs=("openai",)),
+)
+
+
+def build_hermes() -> Path:
+    call("cargo", "build", "--release", "--bin", "hermes")
+    metadata = subprocess.check_output(["cargo", "metadata", "--no-deps", "--format-version=1"], cwd=ROOT)
+    return Path(json.loads(metadata)["target_directory"], "release/hermes")
+
+
+def install() -> None:
+    if sys.version_info[:2] < (3, 10):
+        sys.exit("bench: the Python peers need `python3` to be 3.10 or later")
+    TOOLS.mkdir(parents=True, exist_ok=True)
+    call("cc", "-O2", "-o", STOPWATCH, Path(__file__).with_name("stopwatch.c"))
+    install_aichat()
+    install_python(WORKER_PYTHON)
+    # Each has an environment of its own: pydantic-ai brings a Pydantic plugin that the others would load.
+    for peer in PEERS:
+        install_python(peer.python, f"{peer.name}=={peer.version}", *peer.also_needs)
+
+
+def install_aichat() -> None:
+    folder, package = AICHAT.parents[1], f"aichat={AICHAT_VERSION}"
+    if holds(folder, package):
+        return
+    if not shutil.which("micromamba"):
+        sys.exit(
+            "bench: aichat is installed with micromamba, which is missing. See https://mamba.readthedocs.io"
+        )
+    with refilling(folder, package):
+        call("micromamba", "create", "-qy", "-p", folder, "--override-channels", "-c", "conda-forge", package)
+
+
+def install_python(python: Path, *packages: str) -> None:
+    folder, contents = python.parents[1], " ".join([sys.executable, *packages])
+    if holds(folder, contents):
+        return
+    with refilling(folder, contents):
+        call(sys.executable, "-m", "venv", folder)
+        if packages:
+            call(python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", *packages)
+
+
+def holds(folder: Path, contents: str) -> bool:
+    receipt = folder / "receipt"
+    return receipt.exists() and receipt.read_text() == contents
+
+
+@contextmanager
+def refilling(folder: Path, contents: str) -> Iterator[None]:
+    """The receipt is written last, so that an interrupted installation starts again."""
+    print(f"Installing {folder}", file=sys.stderr)
+    shutil.rmtree(folder, ignore_errors=True)
+    yield
+    (folder / "receipt").write_text(contents)
+
+
+def call(program: str | Path, *arguments: str | Path) -> None:
+    if not shutil.which(program):
+        sys.exit(f"bench: `{program}` is needed, and was not found")
+    if subprocess.run([program, *arguments], cwd=ROOT, stdout=sys.stderr).returncode != 0:
+        sys.exit(f"bench: `{program}` failed")

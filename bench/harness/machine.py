@@ -1,0 +1,33 @@
+"""What the figures were measured with."""
+
+from __future__ import annotations
+
+import os
+import platform
+import re
+import subprocess
+from datetime import date
+from pathlib import Path
+
+from .install import AICHAT_VERSION, PEERS
+
+
+def describe(hermes: Path) -> str:
+    versions = [
+        subprocess.check_output([hermes, "--version"], text=True).splitlines()[0],
+        *(f"{peer.name} {peer.version}" for peer in PEERS),
+        f"aichat {AICHAT_VERSION}",
+        f"Python {platform.python_version()}",
+    ]
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
+    return (
+        f"{', '.join(versions)}.\n"
+        f"{processor()}, {os.cpu_count()} logical cores, {memory:.0f} GiB, {platform.system()}. "
+        f"Load average over the last five minutes: {os.getloadavg()[1]:.1f}. {date.today()}."
+    )
+
+
+def processor() -> str:
+    listing = Path("/proc/cpuinfo")
+    name = re.search(r"model name\s*: (.+)", listing.read_text()) if listing.exists() else None
+    return name[1] if name else platform.machine()

@@ -1,0 +1,42 @@
+"""Each contender, set up to talk to the scripted model."""
+
+from __future__ import annotations
+
+import json
+import shutil
+from pathlib import Path
+
+from .install import AGENTS, AICHAT, WORKER_PYTHON, Peer
+from .track import Program, Track
+
+
+def hermes(
+    track: Track, *arguments: str, folder: Path | None = None, tool: str | None = None, **config: object
+) -> Program:
+    """Hermes in a new project, or with a new config in `folder`. `tool` names a module in bench/agents."""
+    folder = folder or track.new_folder()
+    config["model"] = {"endpoint": track.model.url, "api_key": "${OPENAI_API_KEY}", "model_name": "scripted"}
+    if tool:
+        config["agent"] = {"python": str(WORKER_PYTHON)}
+        config["tools"] = [{"name": "get_weather", "module": tool}]
+        for module in (tool, "weather"):
+            shutil.copy(AGENTS / f"{module}.py", folder)
+    write_config(folder, config)
+    return Program([track.hermes, *arguments], folder, has_tool=tool is not None)
+
+
+def python_peer(track: Track, peer: Peer, mode: str = "sync", *, has_tool: bool = False) -> Program:
+    command: list[str | Path] = [peer.python, peer.script, mode]
+    return Program([*command, "--tool"] if has_tool else command, track.new_folder(), has_tool)
+
+
+def aichat(track: Track) -> Program:
+    folder, url = track.new_folder(), track.model.url
+    client = {"type": "openai-compatible", "name": "local", "api_base": url, "models": [{"name": "scripted"}]}
+    write_config(folder, {"model": "local:scripted", "clients": [client], "sync_models_url": url})
+    return Program([AICHAT], folder)
+
+
+def write_config(folder: Path, config: dict[str, object]) -> None:
+    lines = (f"{key}: {json.dumps(value)}\n" for key, value in config.items())
+    (folder / "config.yaml").write_text("".join(lines))

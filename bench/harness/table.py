@@ -1,0 +1,59 @@
+"""Figures, their targets, and the Markdown that shows both."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from .install import PEERS
+
+CONTENDERS = ("Hermes", *(peer.name for peer in PEERS), "aichat")
+
+
+@dataclass(frozen=True)
+class Target:
+    """What Hermes reached, what it should reach, and whether it did."""
+
+    reached: str
+    wanted: str
+    is_met: bool
+
+
+@dataclass(frozen=True)
+class Row:
+    work: str
+    figures: dict[str, float]
+    targets: Sequence[Target] = ()
+
+
+def against(figures: dict[str, float], rival: str, limit: float) -> Target:
+    ratio = figures["Hermes"] / figures[rival]
+    return Target(f"{show_ratio(ratio)} of {rival}", show_ratio(limit), ratio <= limit)
+
+
+def against_python(figures: dict[str, float], limit: float) -> Target:
+    return against(figures, min((peer.name for peer in PEERS), key=figures.__getitem__), limit)
+
+
+def markdown(rows: Sequence[Row]) -> str:
+    head = ["Work", *CONTENDERS, "Ratio", "Target: at most", "Result"]
+    rule = ["---", *("--:" for _ in CONTENDERS), "---", "---", "---"]
+    lines = [head, rule, *(line for row in rows for line in lines_of(row))]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def lines_of(row: Row) -> Iterator[list[str]]:
+    cells = [row.work, *(show(row.figures[name]) if name in row.figures else "" for name in CONTENDERS)]
+    if not row.targets:
+        yield [*cells, "", "", ""]
+    for target in row.targets:
+        yield [*cells, target.reached, target.wanted, "met" if target.is_met else "**MISSED**"]
+        cells = [""] * len(cells)
+
+
+def show(figure: float) -> str:
+    return f"{figure:,.0f}" if figure >= 100 else f"{figure:.3g}"
+
+
+def show_ratio(ratio: float) -> str:
+    return f"1/{show(1 / ratio)}" if ratio <= 0.25 else f"{show(ratio)}×"
