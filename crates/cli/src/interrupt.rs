@@ -3,6 +3,12 @@
 use hermes_runtime::api::{CancellationToken, Error, ErrorKind, Result};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
+/// A write past the file size limit then fails as on a full disk, where by default it ends the program.
+pub fn survive_file_size_limit() {
+    const SIGXFSZ: i32 = 25;
+    let _ = signal(SignalKind::from_raw(SIGXFSZ));
+}
+
 pub struct Interrupts {
     ctrl_c: Signal,
     terminate: Signal,

@@ -11,6 +11,7 @@ mod problem;
 mod project;
 mod rules;
 mod schema;
+mod secrets;
 mod settings;
 mod typing;
 mod variables;

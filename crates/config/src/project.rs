@@ -11,15 +11,15 @@ use crate::{
     node::{Kind, Node},
     overlay::{forget, overlay},
     problem::Location,
-    rules, schema, suggest,
-    typing::{Hidden, Typing},
+    rules, schema,
+    secrets::Hidden,
+    suggest,
+    typing::Typing,
     variables::{Variables, read_dotenv},
     yaml,
 };
 
 const MAX_AGENTS: usize = 256;
-/// Keys that local servers' guides tell people to type. Hiding them would garble ordinary text.
-const PLACEHOLDERS: [&str; 5] = ["ollama", "lm-studio", "not-needed", "placeholder", "unused"];
 
 pub struct Project {
     /// Where relative paths start.
@@ -99,12 +99,8 @@ impl Project {
             agents.push(agent);
         }
 
-        let Hidden { mut values, variables: secret_variables } = problems.or(loader.hidden)?;
-        let connections = agents.iter().flat_map(|agent| agent.config.model.chain());
-        let headers = connections.flat_map(|connection| connection.headers);
-        let named = headers.chain(dotenv.iter().cloned()).filter(|(name, _)| names_a_secret(name));
-        values.extend(named.filter_map(|(_, value)| value.rsplit(' ').next().map(str::to_owned)));
-        let secrets = Secrets::new(values.into_iter().filter(|value| !PLACEHOLDERS.contains(&&**value)));
+        let hidden = problems.or(loader.hidden)?;
+        let (secrets, secret_variables) = (hidden.with(&dotenv), hidden.variables);
         Ok(Self { folder, agents, dotenv, secrets, secret_variables, notices, home: lookup.home.clone() })
     }
 
@@ -124,12 +120,6 @@ impl Project {
             None => self.folder.join(typed),
         }
     }
-}
-
-/// Whether a variable, header or URL parameter of this name should be taken to hold a secret.
-pub(crate) fn names_a_secret(name: &str) -> bool {
-    let name = name.to_lowercase();
-    ["key", "token", "secret", "password", "authorization", "cookie"].iter().any(|word| name.ends_with(word))
 }
 
 struct Loader {

@@ -11,16 +11,10 @@ use crate::{
     node::{Field, Kind, Node, fold},
     problem::{Location, suggest},
     schema::type_of,
+    secrets::{Hidden, secrets_in},
     variables::Variables,
     yaml::{duplicate, punctuation_slip},
 };
-
-/// What the config keeps secret.
-#[derive(Default)]
-pub(crate) struct Hidden {
-    pub values: Vec<String>,
-    pub variables: Vec<String>,
-}
 
 pub(crate) struct Typing<'a> {
     pub variables: &'a Variables,
@@ -147,7 +141,7 @@ impl Typing<'_> {
         if text.trim().is_empty() && schema["format"] != "regex" {
             return None;
         }
-        let secrets = secrets_in(text.trim(), schema);
+        let secrets = secrets_in(text.trim(), schema, path);
         let shown = match used.first() {
             Some(name) => format!("the value of {name}"),
             None if !secrets.is_empty() || schema["format"] == "uri" => "this value".into(),
@@ -175,18 +169,6 @@ fn free_value(text: String, quoted: bool, from_variable: bool) -> Value {
         Ok(value @ (Value::Bool(_) | Value::Number(_))) if !quoted => value,
         _ => text.into(),
     }
-}
-
-fn secrets_in(text: &str, schema: &Value) -> Vec<String> {
-    if schema["writeOnly"] == true {
-        // A server may echo the token of `Bearer TOKEN` alone.
-        return [Some(text), text.rsplit(' ').next()].into_iter().flatten().map(str::to_owned).collect();
-    }
-    let Some(url) = (schema["format"] == "uri").then(|| url::Url::parse(text).ok()).flatten() else {
-        return Vec::new();
-    };
-    let in_query = url.query_pairs().filter(|(name, _)| crate::project::names_a_secret(name));
-    in_query.map(|(_, value)| value.into_owned()).chain(url.password().map(str::to_owned)).collect()
 }
 
 fn convert(text: String, schema: &Value) -> Result<Value, Fault> {

@@ -153,14 +153,15 @@ impl Reader<'_> {
     fn explain(&self, error: &ScanError) -> Problem {
         let at = |line| Location { line, ..self.file.clone() };
         let line = error.marker().line();
-        // The parser often notices a slip only on the line after it.
-        let nearby = || self.text.lines().zip(1..).skip(line.saturating_sub(2)).take(2);
+        // The parser often points at a line beside the slip.
+        let onward = |count| self.text.lines().zip(1..).skip(line.saturating_sub(2)).take(count);
         let is_tabbed = |text: &str| text.chars().take_while(|c| c.is_whitespace()).any(|c| c == '\t');
-        if let Some((_, line)) = nearby().find(|(text, _)| is_tabbed(text)) {
+        let reach = if error.info().contains("tab") { usize::MAX } else { 3 };
+        if let Some((_, line)) = onward(reach).find(|(text, _)| is_tabbed(text) && !text.trim().is_empty()) {
             return at(line)
                 .problem("a tab is used for indentation", "indent with spaces: YAML allows no tabs");
         }
-        if let Some((remedy, line)) = nearby().find_map(|(text, line)| Some((punctuation_slip(text)?, line)))
+        if let Some((remedy, line)) = onward(2).find_map(|(text, line)| Some((punctuation_slip(text)?, line)))
         {
             return at(line).problem("this is not `key: value`", remedy);
         }

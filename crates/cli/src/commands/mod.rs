@@ -21,12 +21,13 @@ use hermes_runtime::{
 use crate::{
     Exit,
     arguments::{Arguments, Command, Common, Config},
-    log,
+    interrupt, log,
     output::{self, say},
 };
 
 pub async fn run(Arguments { command, common, version }: Arguments) -> Result<Exit> {
     log::start(common.verbose)?;
+    interrupt::survive_file_size_limit();
     let command = match command {
         _ if version => return print_version(&common).await.map(|()| Exit::Done),
         Some(command) => command,

@@ -1,0 +1,12 @@
+//! The real executable and real Python, against a scripted model.
+
+mod architecture;
+mod cache;
+mod commands;
+mod concurrency;
+mod faults;
+mod memory;
+mod project;
+mod router;
+mod tasks;
+mod tools;
