@@ -180,14 +180,14 @@ def test_a_handler_gets_the_task(serve):
         def show(task):
             return [str(task), task.goal, task.text, task.id, task.agent, task.session, task.metadata,
                     task.params, task.history[0]["content"]]
-        @handler(name="later", cache=True)
+        @handler(name="later", cache=False)
         async def answer(task: Task, suffix="!"):
             return task.input + suffix
     """
     worker = serve(source, handlers=True)
     assert worker.hello["handlers"] == [
-        {"name": "show", "cache": False, "entry": 0},
-        {"name": "later", "cache": True, "entry": 0},
+        {"name": "show", "cache": True, "entry": 0},
+        {"name": "later", "cache": False, "entry": 0},
     ]
     shown = worker.content(call_handler(worker, "show", session="s", metadata={"a": 1}, params={"b": 2}))
     assert shown == '["你好", "你好", "你好", "t1", "demo", "s", {"a": 1}, {"b": 2}, "before"]'

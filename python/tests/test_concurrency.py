@@ -146,3 +146,14 @@ def test_large_answers_from_many_threads_do_not_mix(serve):
     """)
     calls = {letter: worker.begin_tool("repeat", text=letter) for letter in "abcdefghijkl"}
     assert all(worker.content(id) == letter * 300_000 for letter, id in calls.items())
+
+
+def test_a_lone_call_can_use_what_its_import_tied_to_a_thread(serve):
+    worker = serve("""
+        import sqlite3
+        database = sqlite3.connect(":memory:")
+
+        @tool
+        def ask(): return database.execute("SELECT 7").fetchone()[0]
+    """)
+    assert [worker.call("ask") for _ in range(3)] == ["7"] * 3

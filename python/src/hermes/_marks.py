@@ -18,7 +18,7 @@ class Mark:
         name: str | None = None,
         description: str | None = None,
         read_only: bool = False,
-        cache: bool = False,
+        cache: bool = True,
     ) -> None:
         for option, text in (("name", name), ("description", description)):
             if text is not None and not isinstance(text, str):
@@ -85,12 +85,12 @@ if TYPE_CHECKING:
     ) -> Callable[[Function], Function]: ...
 
 
-def handler(function: Any = None, /, *, name: str | None = None, cache: bool = False) -> Any:
+def handler(function: Any = None, /, *, name: str | None = None, cache: bool = True) -> Any:
     """Let a function answer tasks in place of the model. It gets a `Task` and returns the reply.
 
     Args:
         name: What router rules call it, if not the function's name. `@handler("name")` says the same.
-        cache: A cached reply may stand in for running it again.
+        cache: Whether a cached reply may stand in for running it again, where `task.cache` is on.
     """
     if isinstance(function, str):
         function, name = None, function

@@ -32,7 +32,8 @@ PROTOCOL = 1
 class Server:
     """One thread only reads, so that a cancel or the host's exit is noticed whatever user code is doing.
 
-    The main thread imports that code and runs its exit handlers, as it would in a script.
+    The main thread imports that code, runs its exit handlers and takes any sync call that finds it free,
+    so that what is tied to a thread, such as a `sqlite3` connection, works as it would in a script.
     """
 
     def __init__(self, connection: Connection, service: Service) -> None:
@@ -42,6 +43,7 @@ class Server:
         self._threads = Threads()
         self._loop = Loop()
         self._calls: dict[int, Call] = {}
+        self._main_call: int | None = None
         self._sync_calls: set[int] = set()
         self._loading = False
 
@@ -99,6 +101,9 @@ class Server:
         self._calls[id] = call
         if target.is_async:
             self._loop.submit(call.run)
+        elif self._main_call not in self._calls:
+            self._main_call = id
+            self._main.submit(call.run)
         else:
             self._sync_calls.add(id)
             self._threads.submit(call.run, demand=len(self._sync_calls))

@@ -9,7 +9,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-MAX_THREADS = 64
+MAX_THREADS = 63  # With the main thread, 64 calls at once.
 
 
 class Threads:
