@@ -1,0 +1,59 @@
+//! The host's side of one call, as seen from blocking code.
+
+use hermes_api::{CancellationToken, Error, Progress, Result};
+use hermes_protocol::ChunkSender;
+use serde_json::{Value, json};
+use tokio::runtime::Handle;
+
+/// Every method fails once the call is cancelled, so `?` is all it takes to honour a cancel.
+pub struct Caller {
+    pub runtime: Handle,
+    pub chunks: ChunkSender,
+    pub cancel: CancellationToken,
+}
+
+impl Caller {
+    pub fn still_waiting(&self) -> Result<()> {
+        if self.cancel.is_cancelled() { Err(Error::cancelled()) } else { Ok(()) }
+    }
+
+    pub fn wait_for<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        self.runtime.block_on(self.cancel.run_until_cancelled(work)).ok_or_else(Error::cancelled)
+    }
+
+    pub fn text(&self, text: &str) -> Result<()> {
+        self.send(text.into())
+    }
+
+    pub fn notice(&self, message: String) -> Result<()> {
+        self.send(json!(Progress { message, bytes: None }))
+    }
+
+    pub fn meter(&self, message: String, total: u64) -> Meter<'_> {
+        Meter { caller: self, message, total, reported_step: None }
+    }
+
+    fn send(&self, value: Value) -> Result<()> {
+        self.wait_for(self.chunks.value(value))?
+    }
+}
+
+/// Reports a job's bytes, at most [`Meter::STEPS`] times after the first.
+pub struct Meter<'a> {
+    caller: &'a Caller,
+    message: String,
+    total: u64,
+    reported_step: Option<u128>,
+}
+
+impl Meter<'_> {
+    const STEPS: u128 = 200;
+
+    pub fn reach(&mut self, done: u64) -> Result<()> {
+        let step = u128::from(done) * Self::STEPS / u128::from(self.total.max(1));
+        if self.reported_step.replace(step) == Some(step) {
+            return self.caller.still_waiting();
+        }
+        self.caller.send(json!(Progress { message: self.message.clone(), bytes: Some((done, self.total)) }))
+    }
+}

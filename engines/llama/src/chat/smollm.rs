@@ -1,0 +1,141 @@
+//! SmolLM2's way with tools. It was trained either to call functions or to chat, never both in one
+//! conversation, so it is shown two: one in which it may call, and if it doesn't, one in which it answers.
+
+use hermes_api::{Message, ModelRequest, Object, Result, Role, ToolCall, ToolSpec, text::excerpt};
+use serde_json::json;
+
+use super::{
+    calls::{CallSyntax, declaration, is_repeat},
+    exchange::Exchange,
+    json::spaced,
+    prompt::{Prompt, Specials, Turn},
+};
+
+/// The system prompt that the model was trained with, from its model card (Hugging Face, Apache-2.0).
+const OFFER: &str = include_str!("smollm_offer.txt");
+const SYNTAX: CallSyntax = CallSyntax { opening: "<tool_call>[", separator: ", ", closing: "]</tool_call>" };
+
+/// A tool is called when the model, left to itself, would more likely than not call that very tool.
+const MIN_CONFIDENCE: f32 = 0.5;
+/// After this many rounds of calls for one question, the model has to answer.
+const MAX_ROUNDS: usize = 3;
+/// How much of the question is said again after the results.
+const MAX_REMINDER_CHARS: usize = 300;
+
+/// Offered beside the real tools and never run: name, description, argument, and its description.
+/// The model nearly always calls something, so these draw off the requests that need no tool.
+const DECOYS: [[&str; 4]; 2] = [
+    ["reply", "Reply to a greeting or small talk, or write a text.", "message", "What to say."],
+    [
+        "recall_fact",
+        "Answer a general knowledge question about history, geography, science or culture.",
+        "question",
+        "The question.",
+    ],
+];
+
+pub fn reply(exchange: &mut Exchange, request: &ModelRequest, forced: Option<&ToolSpec>) -> Result<Message> {
+    let tool_calls = match forced {
+        Some(tool) => exchange.call(
+            &calling_prompt(request, exchange.specials()),
+            &SYNTAX,
+            std::slice::from_ref(tool),
+        )?,
+        None => chosen_calls(exchange, request)?,
+    };
+    if !tool_calls.is_empty() {
+        return Ok(Message { tool_calls, ..Message::assistant("") });
+    }
+    Ok(Message::assistant(exchange.speak(&answering_prompt(request, exchange.specials()))?.text))
+}
+
+fn chosen_calls(exchange: &mut Exchange, request: &ModelRequest) -> Result<Vec<ToolCall>> {
+    let since_question = request.messages.iter().rev().take_while(|message| message.role != Role::User);
+    let rounds: Vec<_> = since_question.filter(|message| !message.tool_calls.is_empty()).collect();
+    if request.tools.is_empty() || rounds.len() >= MAX_ROUNDS {
+        return Ok(Vec::new());
+    }
+    let prompt = calling_prompt(request, exchange.specials());
+    let mut calls = exchange.call_if_likely(&prompt, &SYNTAX, &request.tools, MIN_CONFIDENCE)?;
+    calls.retain(|call| !rounds.iter().flat_map(|round| &round.tool_calls).any(|made| is_repeat(made, call)));
+    Ok(calls)
+}
+
+fn calling_prompt(request: &ModelRequest, specials: &Specials) -> Prompt {
+    let decoys = DECOYS.map(|decoy| decoy_spec(decoy, &request.tools));
+    let turns = request.messages.chunk_by(are_results).map(|messages| {
+        let message = &messages[0];
+        match message.role {
+            Role::System | Role::User => Turn::new(message.role, specials.defuse(&message.content)),
+            // One earlier answer in plain words would teach the model to stop calling.
+            Role::Assistant if message.tool_calls.is_empty() => {
+                let arguments = Object::from_iter([(DECOYS[0][2].into(), json!(message.content))]);
+                let reply =
+                    ToolCall { id: String::new(), name: decoys[0].name.clone(), arguments, fault: None };
+                Turn::new(Role::Assistant, SYNTAX.write(&[reply], specials))
+            }
+            Role::Assistant => Turn::new(Role::Assistant, SYNTAX.write(&message.tool_calls, specials)),
+            Role::Tool => {
+                let results: String =
+                    messages.iter().map(|result| format!("Result: {}\n", result.content)).collect();
+                Turn::new(Role::User, specials.defuse(&results) + "Is another call needed?")
+            }
+        }
+    });
+    let tools: Vec<_> = request.tools.iter().chain(&decoys).map(declaration).collect();
+    let offer = OFFER.trim_end().replace("{tools}", &specials.defuse(&tools.join(", ")));
+    Prompt { offer: Some(offer), turns: turns.collect(), begun: String::new() }
+}
+
+/// Plain chat, in which calls and results are told in words.
+fn answering_prompt(request: &ModelRequest, specials: &Specials) -> Prompt {
+    let (mut question, mut calls) = ("", &[][..]);
+    let turns = request.messages.chunk_by(are_results).map(|messages| {
+        let message = &messages[0];
+        let (role, text) = match message.role {
+            Role::User => {
+                question = &message.content;
+                (Role::User, message.content.clone())
+            }
+            Role::Assistant if !message.tool_calls.is_empty() => {
+                calls = &message.tool_calls;
+                let calls: Vec<_> = calls.iter().map(in_words).collect();
+                (Role::Assistant, format!("I called {}.", calls.join(" and ")))
+            }
+            Role::Tool => {
+                let results: String = messages.iter().map(|result| outcome(result, calls)).collect();
+                let reminder = excerpt(question, MAX_REMINDER_CHARS);
+                (Role::User, format!("{results}Use this to answer me briefly: {reminder}"))
+            }
+            role => (role, message.content.clone()),
+        };
+        Turn::new(role, specials.defuse(&text))
+    });
+    Prompt { offer: None, turns: turns.collect(), begun: String::new() }
+}
+
+fn are_results(first: &Message, second: &Message) -> bool {
+    first.role == Role::Tool && second.role == Role::Tool
+}
+
+fn outcome(result: &Message, calls: &[ToolCall]) -> String {
+    let call = calls.iter().find(|call| calls.len() > 1 && result.tool_call_id.as_ref() == Some(&call.id));
+    let verb = if result.is_error { "failed" } else { "returned" };
+    format!("{} {verb}: {}\n", call.map_or("It".into(), in_words), result.content)
+}
+
+fn in_words(call: &ToolCall) -> String {
+    let arguments: Vec<_> =
+        call.arguments.iter().map(|(name, value)| format!("{name}={}", spaced(value))).collect();
+    format!("{}({})", call.name, arguments.join(", "))
+}
+
+fn decoy_spec([name, description, argument, meaning]: [&str; 4], tools: &[ToolSpec]) -> ToolSpec {
+    let mut name = name.to_owned();
+    while tools.iter().any(|tool| tool.name == name) {
+        name.insert_str(0, "just_");
+    }
+    let properties = json!({argument: {"type": "string", "description": meaning}});
+    let parameters = json!({"type": "object", "properties": properties, "required": [argument]});
+    ToolSpec { name, description: description.into(), parameters, read_only: true }
+}

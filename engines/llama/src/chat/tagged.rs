@@ -1,0 +1,81 @@
+//! Qwen's way with tools, which many other models share: the model speaks, and may break into
+//! `<tool_call>` tags. The wording is that of Qwen3's chat template.
+
+use hermes_api::{Message, ModelRequest, Result, Role, ToolSpec};
+
+use super::{
+    calls::{CallSyntax, declaration},
+    exchange::Exchange,
+    prompt::{Prompt, Specials, Turn},
+};
+
+const SYNTAX: CallSyntax = CallSyntax {
+    opening: "<tool_call>\n",
+    separator: "\n</tool_call>\n<tool_call>\n",
+    closing: "\n</tool_call>",
+};
+
+/// A model that finds its thinking already closed goes straight to the answer.
+const NO_THINKING: &str = "<think>\n\n</think>\n\n";
+
+pub fn reply(exchange: &mut Exchange, request: &ModelRequest, forced: Option<&ToolSpec>) -> Result<Message> {
+    let mut prompt = prompt(request, exchange.specials(), exchange.has_thinking());
+    let mut message = Message::assistant("");
+    if forced.is_none() {
+        let spoken = exchange.speak(&prompt)?;
+        if !spoken.is_calling() {
+            return Ok(Message::assistant(spoken.text));
+        }
+        prompt.begun += &before_calls(&spoken.text, exchange.specials());
+        message.content = spoken.text;
+    }
+    let tools = forced.map_or(&*request.tools, std::slice::from_ref);
+    message.tool_calls = exchange.call(&prompt, &SYNTAX, tools)?;
+    Ok(message)
+}
+
+fn prompt(request: &ModelRequest, specials: &Specials, has_thinking: bool) -> Prompt {
+    let begun = if has_thinking { NO_THINKING } else { "" };
+    let question = request.messages.iter().rposition(|message| message.role == Role::User);
+    let mut turns: Vec<Turn> = Vec::new();
+    for (index, message) in request.messages.iter().enumerate() {
+        let text = specials.defuse(&message.content);
+        let turn = match message.role {
+            Role::System | Role::User => Turn::new(message.role, text),
+            Role::Assistant => {
+                // As in training, only the turns since the question keep their thinking.
+                let thinking = if Some(index) > question { begun } else { "" };
+                let said = match &message.tool_calls[..] {
+                    [] => text,
+                    calls => before_calls(&message.content, specials) + &SYNTAX.write(calls, specials),
+                };
+                Turn::new(Role::Assistant, [thinking, &said].concat())
+            }
+            Role::Tool => {
+                let follows_a_result =
+                    request.messages[..index].last().is_some_and(|last| last.role == Role::Tool);
+                let earlier =
+                    turns.pop_if(|_| follows_a_result).map(|turn| turn.content + "\n").unwrap_or_default();
+                Turn::new(Role::User, format!("{earlier}<tool_response>\n{text}\n</tool_response>"))
+            }
+        };
+        turns.push(turn);
+    }
+    let offer = (!request.tools.is_empty()).then(|| offer(&request.tools, specials));
+    Prompt { offer, turns, begun: begun.into() }
+}
+
+fn before_calls(text: &str, specials: &Specials) -> String {
+    if text.is_empty() { String::new() } else { specials.defuse(text) + "\n" }
+}
+
+fn offer(tools: &[ToolSpec], specials: &Specials) -> String {
+    let tools = specials.defuse(&tools.iter().map(declaration).collect::<Vec<_>>().join("\n"));
+    format!(
+        "# Tools\n\nYou may call one or more functions to assist with the user query.\n\n\
+         You are provided with function signatures within <tools></tools> XML tags:\n<tools>\n{tools}\n</tools>\n\n\
+         For each function call, return a json object with function name and arguments within \
+         <tool_call></tool_call> XML tags:\n<tool_call>\n\
+         {{\"name\": <function-name>, \"arguments\": <args-json-object>}}\n</tool_call>"
+    )
+}
