@@ -7,6 +7,7 @@ use hermes_stores::Sqlite;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
+const LENGTHS: [usize; 2] = [100, 100_000];
 const QUESTION: &str = "What will the weather be like in Beijing tomorrow? 明天北京的天气怎么样？";
 const ANSWER: &str = "Sunny and mild, with a light wind from the north. 晴，北风二级，气温十八度。";
 
@@ -20,34 +21,39 @@ async fn main() -> Result {
             print!("{}", began.elapsed().as_secs_f64());
             Ok(())
         }
-        [folder] => {
-            let folder = tempfile::tempdir_in(folder)?;
-            measure(&folder.path().join("short.db"), 100).await?;
-            measure(&folder.path().join("long.db"), 100_000).await
-        }
+        [folder] => measure(tempfile::tempdir_in(folder)?.path()).await,
         _ => Err("name a folder".into()),
     }
 }
 
-async fn measure(path: &Path, length: usize) -> Result {
-    println!("a session of {length} messages");
-    let store = Sqlite::new(path.into());
-    for _ in 0..length / 100 {
-        Memory::append(&store, &key(), None, &vec![turn(); 50].concat()).await?;
+async fn measure(folder: &Path) -> Result {
+    let paths = LENGTHS.map(|length| folder.join(format!("{length}.db")));
+    let stores = paths.clone().map(Sqlite::new);
+    for (store, length) in stores.iter().zip(LENGTHS) {
+        for _ in 0..length / 100 {
+            Memory::append(store, &key(), None, &vec![turn(); 50].concat()).await?;
+        }
+        store.close().await;
     }
-    store.close().await;
-    report("cold task", 300, async || {
-        let output = Command::new(std::env::current_exe()?).arg("--cold").arg(path).output()?;
+    report("search that matches every message", 5, async |which| {
+        let search = stores[which].search("agent", "北京明天的天气好不好", None, 10);
+        timed(async { Ok(search.await.map(drop)?) }).await
+    })
+    .await?;
+    report("cold task", 300, async |which| {
+        let output = Command::new(std::env::current_exe()?).arg("--cold").arg(&paths[which]).output()?;
         Ok(String::from_utf8(output.stdout)?.parse()?)
     })
     .await?;
-    report("warm task", 300, async || timed(task(&store)).await).await?;
+    report("warm task", 300, async |which| timed(task(&stores[which])).await).await?;
 
-    let (task, entry, mut index) = (opening(), [entry()], 0..);
-    let mut append = async || Ok(TaskStore::append(&store, &task, index.next().unwrap_or(0), &entry).await?);
-    report("journal append", 20_000, async || timed(append()).await).await?;
-    let search = async || Ok(store.search("agent", "北京明天的天气好不好", None, 10).await.map(drop)?);
-    report("search matching half or more", 5, async || timed(search()).await).await
+    let (task, entry, mut next) = (opening(), [entry()], [0; 2]);
+    report("journal append", 20_000, async |which| {
+        let append = TaskStore::append(&stores[which], &task, next[which], &entry);
+        next[which] += 1;
+        timed(async { Ok(append.await?) }).await
+    })
+    .await
 }
 
 /// The store's part in a task with no tool.
@@ -65,14 +71,17 @@ async fn timed(work: impl Future<Output = Result>) -> Result<f64> {
     work.await.map(|()| began.elapsed().as_secs_f64())
 }
 
-async fn report(name: &str, runs: usize, mut seconds: impl AsyncFnMut() -> Result<f64>) -> Result {
-    let mut times = Vec::new();
-    for _ in 0..runs {
-        times.push(seconds().await? * 1000.0);
+/// Takes the two sessions in turn, so that a busy machine slows both alike.
+async fn report(name: &str, runs: usize, mut seconds: impl AsyncFnMut(usize) -> Result<f64>) -> Result {
+    let mut times = [Vec::new(), Vec::new()];
+    for which in [0, 1].repeat(runs) {
+        times[which].push(seconds(which).await? * 1000.0);
     }
-    times.sort_by(f64::total_cmp);
-    let mean = times.iter().sum::<f64>() / runs as f64;
-    println!("  {name}: median {:.3} ms, mean {mean:.3} ms", times[runs / 2]);
+    for (mut times, length) in times.into_iter().zip(LENGTHS) {
+        times.sort_by(f64::total_cmp);
+        let mean = times.iter().sum::<f64>() / runs as f64;
+        println!("{name}, {length} messages: median {:.3} ms, mean {mean:.3} ms", times[runs / 2]);
+    }
     Ok(())
 }
 
