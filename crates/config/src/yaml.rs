@@ -187,6 +187,10 @@ pub(crate) fn punctuation_slip(text: &str) -> Option<&'static str> {
         (true, ':', Some(next)) if !next.is_whitespace() && next != '/' => {
             Some("put a space after the colon")
         }
+        (true, ':', Some('\u{3000}' | '\u{a0}')) => {
+            Some("put an ordinary space after the colon, not a full-width or no-break one")
+        }
+        (false, '`', Some('`')) => Some("remove the ``` lines that were copied with the text"),
         (true, '=', _) => Some("type `: ` in place of `=`"),
         (false, '\u{3000}' | '\u{a0}', _) => {
             Some("indent with ordinary spaces, not full-width or no-break ones")

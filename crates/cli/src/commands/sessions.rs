@@ -21,7 +21,7 @@ pub async fn run(records: &Records, command: Sessions) -> Result<()> {
     match command {
         Sessions::List { limit, json } => match memory.sessions(agent, limit).await? {
             sessions if json.wanted => output::json(&sessions),
-            sessions if sessions.is_empty() => Ok(note!("The agent {agent} has no sessions.")),
+            sessions if sessions.is_empty() => nothing(&format!("The agent {agent} has no sessions.")),
             sessions => sessions.iter().try_for_each(|session| {
                 say!("{}  {:>6} messages  {}", local_time(session.updated), session.messages, session.id)
             }),
@@ -30,7 +30,7 @@ pub async fn run(records: &Records, command: Sessions) -> Result<()> {
             let query = query.join(" ");
             match memory.search(agent, &query, session.as_deref(), limit).await? {
                 hits if json.wanted => output::json(&hits),
-                hits if hits.is_empty() => Ok(note!("No message matches.")),
+                hits if hits.is_empty() => nothing("No message matches."),
                 hits => hits.iter().try_for_each(|hit| {
                     say!(
                         "{} #{} {}: {}",
@@ -109,6 +109,12 @@ fn around(content: &str, query: &str) -> String {
         0 => excerpt(content, EXCERPT_CHARS),
         start => format!("…{}", excerpt(&content[start..], EXCERPT_CHARS)),
     }
+}
+
+/// An empty listing leaves standard output empty, for the scripts that read it.
+fn nothing(why: &str) -> Result<()> {
+    note!("{why}");
+    Ok(())
 }
 
 fn missing(name: &str) -> Error {

@@ -37,6 +37,8 @@ fn each_mistake_names_its_line_its_cause_and_a_remedy() {
         ("agent:\n  name:a\n", 2, "not `key: value`", "space after the colon"),
         ("agent:\n\u{3000}name: a\n", 2, "", "ordinary spaces"),
         ("tools:\n  - get_weather\n", 2, "must be a block", "module"),
+        ("agent:\n  name:\u{a0}a\n  python: b\n", 2, "not `key: value`", "no-break"),
+        ("```yaml\nagent: {}\n```\n", 1, "not `key: value`", "remove the ```"),
         ("- a\n", 1, "the file must be a block", "agent, model"),
         ("agent: {}\n---\ntask: {}\n", 3, "second YAML document", "remove"),
     ] {
