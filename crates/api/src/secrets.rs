@@ -7,6 +7,10 @@ use crate::Error;
 
 /// Shorter values are placeholders such as `local` or `EMPTY`; hiding those would garble ordinary text.
 const SHORTEST: usize = 6;
+/// A shorter line of a longer secret, such as a lone brace, gives nothing away.
+const SHORTEST_LINE: usize = 16;
+/// The keys whose values tell our types' variants apart.
+const TAGS: [&str; 5] = ["type", "role", "kind", "status", "created"];
 const MASK: &str = "[redacted]";
 
 /// The values that must appear in no log, trace or error.
@@ -15,7 +19,8 @@ pub struct Secrets(Arc<[String]>);
 
 impl Secrets {
     pub fn new(values: impl IntoIterator<Item = String>) -> Self {
-        let mut values: Vec<_> = values.into_iter().filter(|value| value.len() >= SHORTEST).collect();
+        let mut values: Vec<_> =
+            values.into_iter().flat_map(spellings).filter(|value| value.len() >= SHORTEST).collect();
         // Longest first, so that a secret inside another doesn't leave the rest of that one showing.
         values.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
         values.dedup();
@@ -42,29 +47,54 @@ impl Secrets {
         if self.0.is_empty() {
             return data;
         }
-        let Ok(mut json) = serde_json::to_value(&data) else { return data };
-        match self.redact_json(&mut json) {
-            true => serde_json::from_value(json).unwrap_or(data),
-            false => data,
+        // A secret that is also a word of the format would spoil it, so a second try leaves those words.
+        for keep_format in [false, true] {
+            let Ok(mut json) = serde_json::to_value(&data) else { break };
+            if !self.redact_json(&mut json, keep_format) {
+                break;
+            }
+            if let Ok(redacted) = serde_json::from_value(json) {
+                return redacted;
+            }
         }
+        data
     }
 
-    fn redact_json(&self, json: &mut Value) -> bool {
+    /// Returns whether anything changed.
+    fn redact_json(&self, json: &mut Value, keep_format: bool) -> bool {
+        let is_secret = |text: &str| self.0.iter().any(|secret| text.contains(secret));
+        let mut changed = false;
         match json {
-            Value::String(text) => match self.redact(text) {
-                Cow::Owned(redacted) => {
-                    *text = redacted;
-                    true
-                }
-                Cow::Borrowed(_) => false,
-            },
-            Value::Array(items) => items.iter_mut().fold(false, |any, item| self.redact_json(item) | any),
-            Value::Object(fields) => {
-                fields.values_mut().fold(false, |any, item| self.redact_json(item) | any)
+            Value::String(text) if is_secret(text) => {
+                (*text, changed) = (self.redact(text).into_owned(), true)
             }
-            _ => false,
+            Value::Array(items) => {
+                items.iter_mut().for_each(|item| changed |= self.redact_json(item, keep_format))
+            }
+            Value::Object(fields) => {
+                if !keep_format && fields.keys().any(|key| is_secret(key)) {
+                    let renamed = std::mem::take(fields)
+                        .into_iter()
+                        .map(|(key, value)| (self.redact(&key).into(), value));
+                    (*fields, changed) = (renamed.collect(), true);
+                }
+                for (_, value) in
+                    fields.iter_mut().filter(|(key, _)| !(keep_format && TAGS.contains(&key.as_str())))
+                {
+                    changed |= self.redact_json(value, keep_format);
+                }
+            }
+            _ => {}
         }
+        changed
     }
+}
+
+/// A secret as it is, as it stands inside JSON, and line by line as a log gets it.
+fn spellings(secret: String) -> Vec<String> {
+    let json = Value::from(&*secret).to_string();
+    let lines = secret.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_LINE);
+    lines.chain([&json[1..json.len() - 1], &secret]).map(str::to_owned).collect()
 }
 
 impl fmt::Debug for Secrets {
@@ -77,6 +107,21 @@ impl fmt::Debug for Secrets {
 mod tests {
     use super::*;
     use crate::Message;
+
+    #[test]
+    fn a_secret_that_is_a_word_of_the_format_does_not_let_others_through() {
+        let secrets = Secrets::new(["assistant", "sk-123456"].map(String::from));
+        assert_eq!(secrets.redact_all(Message::assistant("sk-123456")), Message::assistant("[redacted]"));
+    }
+
+    #[test]
+    fn hides_a_secret_of_several_lines_in_json_in_keys_and_line_by_line() {
+        let secret = "a-first-long-line-\"1\"\nthe-second-long-line";
+        let secrets = Secrets::new([secret.to_owned()]);
+        assert_eq!(secrets.redact(&Value::from(secret).to_string()), "\"[redacted]\"");
+        assert_eq!(secrets.redact("the-second-long-line"), "[redacted]");
+        assert_eq!(secrets.redact_all(serde_json::json!({secret: 1})), serde_json::json!({"[redacted]": 1}));
+    }
 
     #[test]
     fn hides_overlapping_secrets_whole_and_leaves_placeholders() {

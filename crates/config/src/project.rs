@@ -6,16 +6,16 @@ use hermes_api::{Error, ErrorKind, Result, Secrets};
 use serde_json::Value;
 
 use crate::{
-    Config, Lookup, Problem, Problems,
+    Config, Lookup, Problem, Problems, dotenv,
     lookup::Found,
-    node::{Kind, Node},
+    node::{Field, Kind, Node},
     overlay::{forget, overlay},
     problem::Location,
     rules, schema,
     secrets::Hidden,
     suggest,
     typing::Typing,
-    variables::{Variables, read_dotenv},
+    variables::Variables,
     yaml,
 };
 
@@ -74,13 +74,14 @@ impl Project {
         let nothing = Node { at: Location::whole(&folder.join("config.yaml")), kind: Kind::Blank };
         let source = read_over(nothing, &files)?;
         refuse_foreign(&source)?;
+        let mut variables = Variables(lookup.variables.clone());
         // With no config, the folder may be another program's, and so may the files in it.
         let (mut dotenv, agent_files) = match files.is_empty() {
             true => Default::default(),
-            false => (read_dotenv(&folder.join(".env"))?, agent_files(&folder.join("agents"))?),
+            false => {
+                (dotenv::read(&folder.join(".env"), &mut variables)?, agent_files(&folder.join("agents"))?)
+            }
         };
-        dotenv.retain(|(name, _)| !lookup.variables.contains_key(name));
-        let variables = Variables(dotenv.iter().cloned().chain(lookup.variables.clone()).collect());
         let mut loader = Loader { schema: schema::strict(), variables, hidden: Hidden::default() };
 
         let mut inherited = source.clone();
@@ -100,7 +101,12 @@ impl Project {
         }
 
         let hidden = problems.or(loader.hidden)?;
-        let (secrets, secret_variables) = (hidden.with(&dotenv), hidden.variables);
+        let entries = agents.iter().flat_map(|agent| agent.config.tools.iter().chain(&agent.config.handlers));
+        let names = entries.flat_map(|entry| &entry.requires_env).chain(dotenv.iter().map(|(name, _)| name));
+        let exported = names.filter_map(|name| lookup.variables.get_key_value(name));
+        let secrets = hidden.with(dotenv.iter().map(|(name, value)| (name, value)).chain(exported));
+        let secret_variables = hidden.variables;
+        dotenv.retain(|(name, _)| !lookup.variables.contains_key(name));
         Ok(Self { folder, agents, dotenv, secrets, secret_variables, notices, home: lookup.home.clone() })
     }
 
@@ -111,6 +117,22 @@ impl Project {
             Error::new(ErrorKind::Input, format!("no agent is named `{name}`"))
                 .remedy(suggest(name, self.agents.iter().map(|agent| &*agent.name)))
         })
+    }
+
+    /// `agent`, then every agent that it may hand a task to, directly or not.
+    pub fn team<'a>(&'a self, agent: &'a Definition) -> Vec<&'a Definition> {
+        let (mut team, mut asked) = (vec![agent], 0);
+        while let Some(&member) = team.get(asked) {
+            let router = &member.config.router;
+            let rules =
+                router.rules.iter().filter(|_| !member.inherits("/router/rules")).map(|rule| &rule.handler);
+            for name in rules.chain(router.default.iter().filter(|_| !member.inherits("/router/default"))) {
+                let named = self.agents[1..].iter().find(|other| other.is_called(name));
+                team.extend(named.filter(|named| team.iter().all(|known| known.name != named.name)));
+            }
+            asked += 1;
+        }
+        team
     }
 
     /// A path as the config means it: from its folder, with `~` for the home folder.
@@ -154,7 +176,11 @@ fn read_over(base: Node, files: &[PathBuf]) -> Result<Node, Problems> {
 }
 
 fn refuse_foreign(source: &Node) -> Result<(), Problem> {
-    match source.field("model").filter(|model| ["provider", "default"].iter().all(|key| model.value.field(key).is_some())) {
+    let is_foreign = |model: &&Field| {
+        let has = |key| model.value.field(key).is_some();
+        has("default") && (has("provider") || model.at.file.ends_with(".hermes/config.yaml"))
+    };
+    match source.field("model").filter(is_foreign) {
         None => Ok(()),
         Some(model) => Err(model.at.problem(
             "this file belongs to Nous Research's Hermes Agent, a different program with the same name",
@@ -173,9 +199,12 @@ fn agent_files(folder: &Path) -> Result<Vec<PathBuf>, Problem> {
         .read_dir()
         .map_err(|error| at.problem(format!("can't be read: {error}"), "check its permissions"))?;
     let is_agent = |file: &PathBuf| {
-        file.extension()
-            .is_some_and(|extension| ["yaml", "yml"].iter().any(|e| extension.eq_ignore_ascii_case(e)))
-            && file.file_stem().is_some_and(|stem| !stem.to_string_lossy().contains('.'))
+        let (stem, extension) =
+            (Path::new(file.file_stem().unwrap_or_default()), file.extension().unwrap_or_default());
+        let is_overlay = stem.extension().is_some() && folder.join(stem.with_extension(extension)).exists();
+        ["yaml", "yml"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+            && !is_overlay
+            && !stem.to_string_lossy().starts_with('.')
     };
     let mut files: Vec<_> = entries.flatten().map(|entry| entry.path()).filter(is_agent).collect();
     files.sort();

@@ -5,6 +5,10 @@ use serde_json::Value;
 
 /// Keys that local servers' guides tell people to type. Hiding them would garble ordinary text.
 const PLACEHOLDERS: [&str; 5] = ["ollama", "lm-studio", "not-needed", "placeholder", "unused"];
+const SECRET_ENDINGS: [&str; 7] =
+    ["apikey", "secretkey", "token", "secret", "password", "authorization", "cookie"];
+/// A name that merely ends in `key`, such as `SORT_KEY`, counts only for a value this long.
+const LONG_KEY: usize = 16;
 
 #[derive(Default)]
 pub(crate) struct Hidden {
@@ -14,34 +18,37 @@ pub(crate) struct Hidden {
 }
 
 impl Hidden {
-    /// Adds what `.env` holds for tools, which they may read but no log may show.
-    pub fn with(&self, dotenv: &[(String, String)]) -> Secrets {
-        let for_tools = dotenv.iter().filter(|(name, _)| names_a_secret(name)).map(|(_, value)| value);
-        Secrets::new(
-            self.values
-                .iter()
-                .chain(for_tools)
-                .filter(|value| !PLACEHOLDERS.contains(&value.as_str()))
-                .cloned(),
-        )
+    /// Adds the secrets among the tools' variables, which they may read but no log may show.
+    pub fn with<'a>(&self, for_tools: impl Iterator<Item = (&'a String, &'a String)>) -> Secrets {
+        let for_tools =
+            for_tools.flat_map(|(name, value)| named(name, value).into_iter().chain(in_url(value)));
+        let values = self.values.iter().cloned().chain(for_tools);
+        Secrets::new(values.filter(|value| !PLACEHOLDERS.contains(&value.as_str())))
     }
 }
 
 /// The secrets in `text`, which is the value of the key at `path`.
 pub(crate) fn secrets_in(text: &str, schema: &Value, path: &str) -> Vec<String> {
-    if schema["writeOnly"] == true || (path.contains(".headers.") && names_a_secret(path)) {
+    let passes_through = path.contains(".headers.") || path.contains(".extra_body.");
+    if schema["writeOnly"] == true || (passes_through && named(path, text).is_some()) {
         // A server may echo the token of `Bearer TOKEN` alone.
         return [Some(text), text.rsplit(' ').next()].into_iter().flatten().map(str::to_owned).collect();
     }
-    let Some(url) = (schema["format"] == "uri").then(|| url::Url::parse(text).ok()).flatten() else {
-        return Vec::new();
-    };
-    let in_query = url.query_pairs().filter(|(name, _)| names_a_secret(name));
-    in_query.map(|(_, value)| value.into_owned()).chain(url.password().map(str::to_owned)).collect()
+    if schema["format"] == "uri" { in_url(text) } else { Vec::new() }
 }
 
-/// Whether a variable, header or URL parameter of this name should be taken to hold a secret.
-fn names_a_secret(name: &str) -> bool {
-    let name = name.to_lowercase();
-    ["key", "token", "secret", "password", "authorization", "cookie"].iter().any(|word| name.ends_with(word))
+fn in_url(text: &str) -> Vec<String> {
+    let Ok(url) = url::Url::parse(text) else { return Vec::new() };
+    let in_query = url
+        .query_pairs()
+        .filter_map(|(name, value)| named(if name == "key" { "apikey" } else { &name }, &value));
+    in_query.chain(url.password().map(str::to_owned)).collect()
+}
+
+/// `value`, if its name says that it is a secret.
+fn named(name: &str, value: &str) -> Option<String> {
+    let name = crate::node::fold(name);
+    let is_secret = SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending))
+        || (name.ends_with("key") && value.len() >= LONG_KEY);
+    is_secret.then(|| value.to_owned())
 }

@@ -62,11 +62,18 @@ impl Typing<'_> {
 
     fn not_a_block(&mut self, at: &Location, schema: &Value, path: &str) -> Option<Value> {
         let keys: Vec<_> = properties(schema).map(|(key, _)| key).collect();
-        let remedy = match keys.is_empty() {
-            true => "write one `key: value` on each line below it".into(),
-            false => format!("write one `key: value` on each line, with the keys {}", keys.join(", ")),
+        let (what, remedy) = match (schema["required"][0].as_str(), keys.join(", ")) {
+            (Some(key), _) => (format!("each entry of `{path}`"), format!("start it with `- {key}: ...`")),
+            (None, keys) if path.is_empty() => {
+                ("the file".into(), format!("write `key: value` lines, with the keys {keys}"))
+            }
+            (None, keys) if keys.is_empty() => {
+                (format!("`{path}`"), "write `key: value` lines below it".into())
+            }
+            (None, keys) => {
+                (format!("`{path}`"), format!("write `key: value` lines below it, with the keys {keys}"))
+            }
         };
-        let what = if path.is_empty() { "the file".into() } else { format!("`{path}`") };
         self.refuse(at, format!("{what} must be a block of keys"), remedy)
     }
 
@@ -135,12 +142,6 @@ impl Typing<'_> {
     ) -> Option<Value> {
         let mut used = Vec::new();
         let text = self.problems.absorb(self.variables.expand(typed, at, &mut used))?;
-        if type_of(schema).is_empty() {
-            return Some(free_value(text, quoted, !used.is_empty()));
-        }
-        if text.trim().is_empty() && schema["format"] != "regex" {
-            return None;
-        }
         let secrets = secrets_in(text.trim(), schema, path);
         let shown = match used.first() {
             Some(name) => format!("the value of {name}"),
@@ -151,6 +152,12 @@ impl Typing<'_> {
             |name: &String| secrets.iter().any(|secret| self.variables.0[name].contains(secret));
         self.hidden.variables.extend(used.into_iter().filter(holds_secret));
         self.hidden.values.extend(secrets);
+        if type_of(schema).is_empty() {
+            return Some(free_value(text, quoted, typed));
+        }
+        if text.trim().is_empty() && schema["format"] != "regex" {
+            return None;
+        }
         convert(text, schema)
             .map_err(|(why, remedy)| self.refuse(at, format!("`{path}` can't be {shown}: {why}"), remedy))
             .ok()
@@ -163,8 +170,8 @@ fn properties(schema: &Value) -> impl Iterator<Item = (&str, &Value)> {
 
 /// A value that passes through to a server, where no schema says what it is. A variable can give a
 /// number or a boolean there, but never a structure.
-fn free_value(text: String, quoted: bool, from_variable: bool) -> Value {
-    let literal = if from_variable { text.clone() } else { text.to_lowercase() };
+fn free_value(text: String, quoted: bool, typed: &str) -> Value {
+    let literal = if text == typed { text.to_lowercase() } else { text.clone() };
     match serde_json::from_str(&literal) {
         Ok(value @ (Value::Bool(_) | Value::Number(_))) if !quoted => value,
         _ => text.into(),

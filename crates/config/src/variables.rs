@@ -1,8 +1,8 @@
 //! `${NAME}` and `${NAME:-default}`, from the environment and from `.env`.
 
-use std::{collections::HashMap, path::Path};
+use std::collections::HashMap;
 
-use crate::{Problem, problem::Location, yaml::read_text};
+use crate::{Problem, problem::Location};
 
 /// YAML gives these a meaning in an unquoted value. Inside `${...}` they are swapped for Unicode
 /// noncharacters while the file is parsed, so that `{port: ${PORT:-80}}` needs no quotes.
@@ -90,26 +90,4 @@ impl Variables {
         }
         Ok(expanded + text)
     }
-}
-
-pub(crate) fn read_dotenv(path: &Path) -> Result<Vec<(String, String)>, Problem> {
-    // A folder of this name is a common place for a virtual environment.
-    if !path.is_file() {
-        return Ok(Vec::new());
-    }
-    let text = read_text(path)?;
-    dotenvy::from_read_iter(text.as_bytes()).collect::<Result<_, _>>().map_err(|error| {
-        let line = match &error {
-            dotenvy::Error::LineParse(part, _) => {
-                let part = part.lines().next().unwrap_or_default().trim();
-                text.lines().position(|line| !line.starts_with('#') && line.trim_end().ends_with(part))
-            }
-            _ => None,
-        };
-        let at = Location { line: line.map_or(0, |index| index + 1), ..Location::whole(path) };
-        at.problem(
-            "this is not NAME=value",
-            "put a value that holds spaces, quotes or backslashes in single quotes",
-        )
-    })
 }

@@ -84,9 +84,11 @@ impl Reader<'_> {
             if depth > MAX_DEPTH {
                 return Err(too_deep(&at));
             }
-            if let Some(tag) = event.tag().filter(|tag| !tag.is_yaml_core_schema()) {
-                let message = format!("the tag `{}` has no meaning here", tag.original());
-                self.problems.push(at.problem(message, "quote the value, or write ${NAME} for a variable"));
+            if event.tag().is_some_and(|tag| !tag.is_yaml_core_schema()) {
+                let remedy = "quote the value, or write ${NAME} for a variable";
+                self.problems.push(
+                    at.problem("a value that starts with ! is a YAML tag, which has no meaning here", remedy),
+                );
             }
             let kind = match &event {
                 Event::Scalar { value, style: ScalarStyle::Plain { .. }, .. } => match &**value {

@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Connection, ModelConfig, Seconds};
+use super::{Connection, ModelConfig, Provider, Seconds};
 
 #[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -107,6 +107,9 @@ impl SummaryConfig {
     pub fn model(&self, model: &ModelConfig) -> Option<Connection> {
         let mut own = self.connection.clone();
         own.endpoint = self.llm_endpoint.clone().or(own.endpoint);
+        if own.endpoint.as_ref().is_some_and(|url| url.contains("/chat/completions")) {
+            own.provider.get_or_insert(Provider::OpenAi);
+        }
         (own != Connection::default()).then(|| own.or(&model.connection))
     }
 }

@@ -74,3 +74,11 @@ fn two_agents_may_not_share_a_name() {
     let folder = Folder::new(&[("config.yaml", "agent: {name: a}"), ("agents/a.yaml", "")]);
     assert!(folder.error().starts_with("agents/a.yaml: another agent is named `a`"));
 }
+
+#[test]
+fn a_dot_in_an_agents_file_name_is_an_overlay_only_beside_its_base() {
+    let names =
+        ["config.yaml", "agents/a.yaml", "agents/a.prod.yaml", "agents/gpt-4.1.yaml", "agents/.#a.yaml"];
+    let agents = Folder::new(&names.map(|name| (name, ""))).project().agents;
+    assert_eq!(agents.iter().map(|agent| &*agent.name).collect::<Vec<_>>(), ["hermes", "a", "gpt-4.1"]);
+}

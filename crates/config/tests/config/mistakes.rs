@@ -65,12 +65,13 @@ fn no_message_shows_a_secret() {
         "model: {api_key:sk-hidden}\n",
         "model: {endpoint: 'ftp://u:sk-hidden@a'}\n",
         "task: {timeout: '${KEY}'}\n",
+        "model:\n  api_key: !sk-hidden\n",
         "model:\n  api_key: 'sk-hidden\n",
     ] {
         let error = Folder::with(text).set("KEY", "sk-hidden").error();
         assert!(!error.contains("hidden"), "{error}");
     }
-    let error = Folder::new(&[("config.yaml", ""), (".env", "A=1\nKEY=sk-hidden and more\n")]).error();
+    let error = Folder::new(&[("config.yaml", ""), (".env", "A=1\nKEY: sk-hidden\n")]).error();
     assert!(error.starts_with(".env:2: ") && !error.contains("hidden"), "{error}");
 }
 

@@ -121,6 +121,49 @@ fn dotenv_is_read_and_the_environment_wins() {
 }
 
 #[test]
+fn dotenv_values_arrive_as_they_were_typed() {
+    for (typed, value) in [
+        ("sk-abc$def", "sk-abc$def"),
+        (r#""pa$sword" # note"#, "pa$sword"),
+        (" two words # note", "two words"),
+        (r"C:\x\y#z", r"C:\x\y#z"),
+        (r"'${B}\n'", r"${B}\n"),
+        (r#""${B}\n\"q\"""#, "b\n\"q\""),
+        ("\"one\n two\"", "one\n two"),
+        ("中文", "中文"),
+    ] {
+        let folder = Folder::new(&[("config.yaml", ""), (".env", &format!("B=b\nA={typed}\nC=c"))]);
+        assert_eq!(folder.project().dotenv[1..], [("A".into(), value.into()), ("C".into(), "c".into())]);
+    }
+    for (typed, cause) in [("${UNSET}", "UNSET is not set"), ("'open", "never closed"), ("'a' b", "follows")]
+    {
+        let error = Folder::new(&[("config.yaml", ""), (".env", &format!("\nA={typed}"))]).error();
+        assert!(error.starts_with(".env:2: ") && error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn a_tools_secrets_are_known_wherever_they_are_set_and_ordinary_values_are_not() {
+    let dotenv = "A_API_KEY=secret-1\nDATABASE_URL=postgres://u:secret-3@db/x\nSORT_KEY=created";
+    let config = "tools: {module: a, requires_env: B_TOKEN}\nmodel: {provider: openai, extra_body: {api_key: secret-5}}";
+    let folder = Folder::new(&[("config.yaml", config), (".env", dotenv)]);
+    let secrets = folder.set("A_API_KEY", "secret-2").set("B_TOKEN", "secret-4").project().secrets;
+    assert_eq!(
+        secrets.redact("secret-1 secret-2 secret-3 secret-4 secret-5 created"),
+        "[redacted] ".repeat(5) + "created"
+    );
+}
+
+#[test]
+fn a_summarys_full_url_says_which_api_it_speaks() {
+    let text =
+        "model: {provider: anthropic}\nmemory: {summary: {llm_endpoint: 'http://a/v1/chat/completions'}}";
+    let config = Folder::with(text).config();
+    let model = config.memory.unwrap().summary().unwrap().model(&config.model).unwrap();
+    assert_eq!(model.provider, Some(hermes_config::Provider::OpenAi));
+}
+
+#[test]
 fn anchors_and_merges_work() {
     let text = "x-fast: &fast {timeout: 1, handler: chat}\nrouter:\n  rules:\n    - {<<: *fast, pattern: a, timeout: 2}\n";
     let rule = Folder::with(text).config().router.rules.remove(0);
