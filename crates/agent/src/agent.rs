@@ -2,7 +2,7 @@ use std::{sync::Arc, time::Duration};
 
 use futures_util::future::BoxFuture;
 use hermes_api::{
-    CallContext, Event, Message, Model, Opening, Result, Route, Step, Task, ToolChoice, ToolSpec,
+    CallContext, Error, Event, Message, Model, Opening, Result, Route, Step, Task, ToolChoice, ToolSpec,
 };
 
 use crate::{
@@ -114,12 +114,18 @@ impl Agent {
             Target::Tool => self.chat(recalled, ToolChoice::Tool(destination.name.clone()), run).await,
             Target::Agent(agent) => {
                 run.cx.clock.set_limit(timeout.unwrap_or(agent.timeout));
-                agent.answer(run).await
+                // Whether and how long its reply is cached is that agent's own affair.
+                Ok(Answer { cacheable: false, ..agent.answer(run).await? })
             }
             Target::Handler(handler) => {
                 let mut task = run.opening.clone();
                 task.params.extend(params);
-                let output = handler.handle(&task, &recalled.messages, run.cx).await?;
+                run.journal.save().await;
+                let output =
+                    handler.handle(&task, &recalled.messages, run.cx).await.map_err(|error| Error {
+                        message: format!("the handler {} failed: {}", destination.name, error.message),
+                        ..error
+                    })?;
                 Ok(Answer::plain(run.journal.secrets().redact(&output).into_owned(), handler.cacheable()))
             }
         }

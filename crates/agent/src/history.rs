@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hermes_api::{ErrorKind, Memory, Message, Opening, Result, SessionKey, Summary};
+use hermes_api::{ErrorKind, Memory, Message, Opening, Result, Role, SessionKey, Summary};
 
 use crate::{Run, Summariser};
 
@@ -40,11 +40,30 @@ impl Recalled {
 }
 
 impl History {
+    /// How far past the window a turn's question is looked for, in messages.
+    pub const LONG_TURN: usize = 128;
+
     pub(crate) async fn recall(&self, agent: &str, opening: &Opening) -> Result<Recalled> {
         let Some(session) = opening.session.clone() else { return Ok(Recalled::default()) };
         let key = SessionKey { agent: agent.to_owned(), session };
         let tail = self.memory.tail(&key, self.reach()).await?;
-        let mut recalled = Recalled { key: Some(key), summary: None, messages: tail.messages, end: tail.end };
+        let mut recalled = Recalled { messages: tail.messages, end: tail.end, ..Recalled::default() };
+        if self.summariser.is_none()
+            && self.window >= 2
+            && recalled.start() > 0
+            && !recalled.messages.iter().any(is_question)
+        {
+            // The last turn alone overfills the window, so it is shown without its tool calls.
+            let messages = self.memory.tail(&key, self.window + History::LONG_TURN).await?.messages;
+            recalled.messages = messages
+                .iter()
+                .rfind(|m| is_question(m))
+                .into_iter()
+                .chain(messages.last())
+                .cloned()
+                .collect();
+        }
+        recalled.key = Some(key);
         if let Some(summary) = tail.summary.filter(|_| self.summariser.is_some()) {
             recalled.adopt(summary);
         }
@@ -72,4 +91,8 @@ impl History {
     pub(crate) fn reach(&self) -> usize {
         self.window * if self.summariser.is_some() { BACKLOG_WINDOWS } else { 1 }
     }
+}
+
+fn is_question(message: &Message) -> bool {
+    message.role == Role::User
 }

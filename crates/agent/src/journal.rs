@@ -61,11 +61,9 @@ impl<'a> Journal<'a> {
     pub(crate) async fn record(&self, step: Step) {
         let entry = self.entry(step);
         // It is in the journal before anyone is waited for, so a cancel can't lose it.
-        let told = self.listener.map(|listener| (listener, entry.clone()));
-        self.entries().push(entry);
-        if let Some((listener, entry)) = told {
-            listener.on_event(Event::Step(&entry)).await;
-        }
+        self.entries().push(entry.clone());
+        self.tell(Event::Step(&entry)).await;
+        log(&self.opening.agent, &entry.step);
     }
 
     pub(crate) async fn setback(&self, during: &str, error: Error) {
@@ -135,9 +133,7 @@ impl<'a> Journal<'a> {
     }
 
     fn entry(&self, step: Step) -> Entry {
-        let step = self.secrets.redact_all(step);
-        log(&self.opening.agent, &step);
-        Entry { at_ms: milliseconds(self.began), step }
+        Entry { at_ms: milliseconds(self.began), step: self.secrets.redact_all(step) }
     }
 
     fn entries(&self) -> MutexGuard<'_, Vec<Entry>> {
@@ -201,6 +197,7 @@ impl ReplySink for Sink<'_> {
     fn attempt_failed(&self, model: &str, error: &Error) {
         let entry =
             self.journal.entry(Step::Setback { during: format!("asking {model}"), error: error.clone() });
+        log(&self.journal.opening.agent, &entry.step);
         self.journal.entries().push(entry);
     }
 }

@@ -4,13 +4,15 @@ use hermes_api::{Message, ModelRequest, Role, text};
 
 use crate::{Agent, history::Recalled};
 
-/// A tool result is not shortened below this many bytes.
-const SHORTEST_RESULT: usize = 256;
+/// A tool result or summary of this many bytes is not shortened further.
+const SHORT_ENOUGH: usize = 512;
 
 pub(crate) struct Prompt {
     pub request: ModelRequest,
     /// Where the earlier turns are in the request's messages.
     history: std::ops::Range<usize>,
+    /// Where the summary starts in the system message.
+    summary: Option<usize>,
     /// How many leading messages are as they were when last sent.
     sent: usize,
 }
@@ -22,6 +24,8 @@ impl Prompt {
         // Some chat templates refuse a second system message, so the summary joins the first.
         let system =
             agent.instructions.clone().into_iter().chain(summary).reduce(|a, b| format!("{a}\n\n{b}"));
+        let summary =
+            recalled.summary.as_ref().zip(system.as_ref()).map(|(s, system)| system.len() - s.text.len());
         let mut messages: Vec<_> = system.map(Message::system).into_iter().collect();
         let start = messages.len();
         messages.extend(paired(&recalled.messages));
@@ -30,6 +34,7 @@ impl Prompt {
         Self {
             request: ModelRequest { messages, tools: agent.tools.specs(), ..Default::default() },
             history,
+            summary,
             sent: 0,
         }
     }
@@ -39,22 +44,33 @@ impl Prompt {
         std::mem::replace(&mut self.sent, self.request.messages.len())
     }
 
-    /// Halves the history or this turn's tool results, whichever is larger. False if neither can shrink.
+    /// Halves the long tool results, the rest of the history, or the summary: whichever takes most room.
+    /// False if none can shrink.
     pub fn shrink(&mut self) -> bool {
         self.sent = 0;
-        let (earlier, current) = self.request.messages.split_at_mut(self.history.end);
-        let history = &earlier[self.history.clone()];
-        let history_bytes: usize = history.iter().map(size).sum();
-        let mut results: Vec<_> = current
-            .iter_mut()
-            .filter(|message| message.role == Role::Tool && message.content.len() > 2 * SHORTEST_RESULT)
-            .map(|message| &mut message.content)
-            .collect();
-        if results.iter().map(|result| result.len()).sum::<usize>() > history_bytes {
-            let longest = results.iter().map(|result| result.len()).max().unwrap_or_default();
-            results.iter_mut().for_each(|result| text::cut(result, longest / 2));
-            return true;
+        let messages = &mut self.request.messages;
+        let results =
+            || messages.iter().filter(|message| is_long_result(message)).map(|message| message.content.len());
+        let (result_bytes, longest) = (results().sum::<usize>(), results().max().unwrap_or_default());
+        let history_bytes: usize =
+            messages[self.history.clone()].iter().filter(|m| !is_long_result(m)).map(size).sum();
+        let summary_bytes =
+            self.summary.map(|start| messages[0].content.len() - start).filter(|&bytes| bytes > SHORT_ENOUGH);
+        if result_bytes > history_bytes.max(summary_bytes.unwrap_or_default()) {
+            let long = messages.iter_mut().filter(|message| is_long_result(message));
+            long.for_each(|message| text::cut(&mut message.content, longest / 2));
+        } else if let Some(bytes) = summary_bytes.filter(|&bytes| bytes > history_bytes) {
+            let system = &mut messages[0].content;
+            system.truncate(system.floor_char_boundary(system.len() - bytes / 2));
+        } else {
+            return self.drop_older_half();
         }
+        true
+    }
+
+    fn drop_older_half(&mut self) -> bool {
+        let history = &self.request.messages[self.history.clone()];
+        let history_bytes: usize = history.iter().map(size).sum();
         let mut dropped = 0;
         let count = history.iter().position(|message| {
             let is_enough = message.role == Role::User && dropped * 2 >= history_bytes;
@@ -66,6 +82,10 @@ impl Prompt {
         self.history.end -= count;
         count > 0
     }
+}
+
+fn is_long_result(message: &Message) -> bool {
+    message.role == Role::Tool && message.content.len() > SHORT_ENOUGH
 }
 
 fn size(message: &Message) -> usize {

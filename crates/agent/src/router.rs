@@ -59,7 +59,9 @@ impl Router {
             None if self.mode == Mode::Keyword => (None, "no pattern matches".into(), Object::new()),
             None => {
                 let (rule, reason) = self.ask(model, run).await;
-                (rule, reason, Object::new())
+                let pattern = rule.and_then(|rule| rule.pattern.as_ref());
+                let found = pattern.and_then(|pattern| search(pattern, &run.opening.input).ok()?);
+                (rule, reason, found.map(|(_, params)| params).unwrap_or_default())
             }
         };
         let destination = rule.map_or(&self.default, |rule| &rule.destination);
@@ -71,11 +73,9 @@ impl Router {
     async fn first_match(&self, run: &Run<'_>) -> Option<(&Rule, String, Object)> {
         for rule in &self.rules {
             let Some(pattern) = &rule.pattern else { continue };
-            match pattern.captures(run.opening.input.as_str()) {
-                Ok(Some(found)) => {
-                    let named = |name: &str| Some((name.to_owned(), found.name(name)?.as_str().into()));
-                    let params = pattern.capture_names().flatten().filter_map(named).collect();
-                    let matched = excerpt(&run.journal.secrets().redact(&found[0]), 60);
+            match search(pattern, &run.opening.input) {
+                Ok(Some((matched, params))) => {
+                    let matched = excerpt(&run.journal.secrets().redact(matched), 60);
                     let reason =
                         format!("the pattern `{pattern}` of rule {} matches \"{matched}\"", rule.name);
                     return Some((rule, reason, params));
@@ -130,4 +130,12 @@ impl Router {
         let (at, rule) = named.min_by_key(|(at, rule)| (*at, std::cmp::Reverse(rule.name.len())))?;
         place("default").is_none_or(|default| at <= default).then_some(rule)
     }
+}
+
+/// What `pattern` matches in `text`, and what its named groups do.
+fn search<'a>(pattern: &Regex, text: &'a str) -> fancy_regex::Result<Option<(&'a str, Object)>> {
+    Ok(pattern.captures(text)?.and_then(|found| {
+        let named = |name: &str| Some((name.to_owned(), found.name(name)?.as_str().into()));
+        Some((found.get(0)?.as_str(), pattern.capture_names().flatten().filter_map(named).collect()))
+    }))
 }

@@ -18,6 +18,8 @@ pub struct CallContext {
     pub trace: Option<Arc<str>>,
     /// The tools that led to this call, outermost first.
     pub chain: Vec<String>,
+    /// How long a provider may stay silent, where another could be asked in its place.
+    pub patience: Option<Duration>,
 }
 
 impl CallContext {
@@ -28,6 +30,7 @@ impl CallContext {
             cancel: CancellationToken::new(),
             trace: None,
             chain: Vec::new(),
+            patience: None,
         }
     }
 
@@ -107,7 +110,7 @@ impl Clock {
 
     /// Resolves once `span` more has passed on this clock.
     pub async fn spent(&self, span: Duration) {
-        let mark = self.0.borrow().used() + span;
+        let mark = self.0.borrow().used().saturating_add(span);
         self.reaches(|_| mark).await;
     }
 

@@ -4,10 +4,12 @@ use std::{
     borrow::Cow,
     io::{self, IsTerminal, Write},
     sync::LazyLock,
+    time::Duration,
 };
 
 use hermes_runtime::api::{Error, ErrorKind, Result};
 use jiff::{Timestamp, tz::TimeZone};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde::Serialize;
 
 /// A line on standard output.
@@ -34,6 +36,19 @@ pub fn write(text: &str) -> Result<()> {
                 .remedy("make room, or send it elsewhere"))
         }
         _ => Ok(()),
+    }
+}
+
+/// The most that [`has_room`] vouches for.
+pub const ROOM_BYTES: usize = 512;
+
+/// Waits until a short write can't block. A blocked thread would see neither signals nor time limits.
+pub async fn has_room() {
+    let stdout = io::stdout();
+    let mut pause = Duration::from_millis(1);
+    while poll(&mut [PollFd::new(&stdout, PollFlags::OUT)], Some(&Timespec::default())) == Ok(0) {
+        tokio::time::sleep(pause).await;
+        pause = (pause * 2).min(Duration::from_millis(50));
     }
 }
 

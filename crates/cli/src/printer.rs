@@ -6,13 +6,14 @@ use std::{
 };
 
 use async_trait::async_trait;
-use hermes_runtime::api::{Error, Event, Listener, Progress, Result};
+use hermes_runtime::api::{CancellationToken, Error, Event, Listener, Progress, Result};
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 
 use crate::output::{self, note};
 
 pub struct Printer {
     shows_text: bool,
+    cancel: CancellationToken,
     state: Mutex<State>,
 }
 
@@ -26,15 +27,36 @@ struct State {
 }
 
 impl Printer {
-    pub fn new(shows_text: bool) -> Self {
-        Self { shows_text, state: Mutex::default() }
+    pub fn new(shows_text: bool, cancel: &CancellationToken) -> Self {
+        Self { shows_text, cancel: cancel.clone(), state: Mutex::default() }
     }
 
     /// Fails if some of the reply could not be written.
-    pub fn finish(&self) -> Result<()> {
-        let mut state = self.state();
-        state.settle();
-        state.fault.take().map_or(Ok(()), Err)
+    pub async fn finish(&self) -> Result<()> {
+        self.settle().await;
+        self.state().fault.take().map_or(Ok(()), Err)
+    }
+
+    async fn write(&self, mut text: &str) {
+        self.state().clear_bar();
+        while !text.is_empty() {
+            tokio::select! {
+                biased;
+                () = output::has_room() => {}
+                () = self.cancel.cancelled() => return,
+            }
+            let (piece, rest) = text.split_at(text.floor_char_boundary(output::ROOM_BYTES));
+            let mut state = self.state();
+            state.mid_line = !piece.ends_with('\n');
+            state.fault = state.fault.take().or(output::write(piece).err());
+            text = rest;
+        }
+    }
+
+    /// Ends the line, so that whatever comes next starts on its own.
+    async fn settle(&self) {
+        let mid_line = self.state().mid_line;
+        self.write(if mid_line { "\n" } else { "" }).await;
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -46,10 +68,10 @@ impl Printer {
 impl Listener for Printer {
     async fn on_event(&self, event: Event<'_>) {
         match event {
-            Event::Text(text) if self.shows_text => self.state().write(text),
+            Event::Text(text) if self.shows_text => self.write(text).await,
             Event::Text(_) => {}
             Event::Progress(progress) => self.state().progress(progress),
-            Event::Step(_) => self.state().settle(),
+            Event::Step(_) => self.settle().await,
         }
     }
 
@@ -59,20 +81,6 @@ impl Listener for Printer {
 }
 
 impl State {
-    fn write(&mut self, text: &str) {
-        self.clear_bar();
-        self.mid_line = !text.ends_with('\n');
-        self.fault = self.fault.take().or(output::write(text).err());
-    }
-
-    /// Ends the line, so that whatever comes next starts on its own.
-    fn settle(&mut self) {
-        self.clear_bar();
-        if self.mid_line {
-            self.write("\n");
-        }
-    }
-
     fn clear_bar(&mut self) {
         self.bar.take().inspect(|bar| bar.finish_and_clear());
     }

@@ -24,7 +24,11 @@ impl Model for Fallback {
         cx: &CallContext,
     ) -> Result<ModelReply> {
         let attempt = |index: usize| async move {
-            match self.models[index].complete(request, sink, cx).await {
+            // A model that hangs must leave the later ones their share of the time.
+            let sharing = (self.models.len() - index) as u32;
+            let cx =
+                CallContext { patience: (sharing > 1).then(|| cx.clock.remaining() / sharing), ..cx.clone() };
+            match self.models[index].complete(request, sink, &cx).await {
                 // Text that was seen can't be taken back, and only the caller can shorten a prompt.
                 Err(error)
                     if !sink.shown()

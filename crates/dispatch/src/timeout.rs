@@ -12,11 +12,21 @@ pub struct Timed<T> {
     pub limit: Duration,
 }
 
-async fn within(limit: Duration, what: &str, work: impl Future<Output = Result<String>>) -> Result<String> {
-    tokio::time::timeout(limit, work).await.unwrap_or_else(|_| {
-        Err(Error::new(ErrorKind::Timeout, format!("{what} timed out after {:.1} s", limit.as_secs_f32()))
-            .remedy("raise its `timeout`, and `task.timeout` with it"))
-    })
+/// The time is the task's own, so that starting a fresh worker doesn't count.
+async fn within(
+    limit: Duration,
+    what: &str,
+    cx: &CallContext,
+    work: impl Future<Output = Result<String>>,
+) -> Result<String> {
+    tokio::select! {
+        biased;
+        outcome = work => outcome,
+        () = cx.clock.spent(limit) => {
+            let message = format!("{what} timed out after {:.1} s, and may or may not have taken effect", limit.as_secs_f32());
+            Err(Error::new(ErrorKind::Timeout, message).remedy("raise its `timeout`, and `task.timeout` with it"))
+        }
+    }
 }
 
 #[async_trait]
@@ -27,14 +37,14 @@ impl<T: Tool> Tool for Timed<T> {
 
     async fn call(&self, arguments: &Object, cx: &CallContext) -> Result<String> {
         let limit = self.limit.min(cx.clock.remaining().mul_f64(TOOL_SHARE));
-        within(limit, "the tool", self.inner.call(arguments, cx)).await
+        within(limit, "the tool", cx, self.inner.call(arguments, cx)).await
     }
 }
 
 #[async_trait]
 impl<T: Handler> Handler for Timed<T> {
     async fn handle(&self, task: &Opening, history: &[Message], cx: &CallContext) -> Result<String> {
-        within(self.limit, "the handler", self.inner.handle(task, history, cx)).await
+        within(self.limit, "it", cx, self.inner.handle(task, history, cx)).await
     }
 
     fn cacheable(&self) -> bool {

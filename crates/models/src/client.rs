@@ -53,9 +53,9 @@ impl<P: Protocol> Model for Client<P> {
         &self,
         request: &ModelRequest,
         sink: &dyn ReplySink,
-        _cx: &CallContext,
+        cx: &CallContext,
     ) -> Result<ModelReply> {
-        self.ask(request, sink).await.map_err(|error| self.explain(error))
+        self.ask(request, sink, cx).await.map_err(|error| self.explain(error))
     }
 
     async fn check(&self, _cx: &CallContext) -> Result<String> {
@@ -86,10 +86,15 @@ impl<P: Protocol> Client<P> {
         })
     }
 
-    async fn ask(&self, request: &ModelRequest, sink: &dyn ReplySink) -> Result<ModelReply> {
+    async fn ask(
+        &self,
+        request: &ModelRequest,
+        sink: &dyn ReplySink,
+        cx: &CallContext,
+    ) -> Result<ModelReply> {
         let tools = Toolset::new(request, self.settings.provider)?;
         let mut draft = Draft::new(&tools, self.settings.starts_in_reasoning);
-        let (mut response, patience) = self.send(request, &tools).await?;
+        let (mut response, patience) = self.send(request, &tools, cx.patience).await?;
         let protocol = self.read(&mut response, patience, &mut draft, sink, |draft| draft.closed).await?;
         drain(response).await;
         let (usage, truncated) = (draft.usage, draft.truncated);
@@ -105,14 +110,14 @@ impl<P: Protocol> Client<P> {
         let request = ModelRequest { messages: vec![Message::user("Say OK.")], ..ModelRequest::default() };
         let tools = Toolset::new(&request, self.settings.provider)?;
         let mut draft = Draft::new(&tools, false);
-        let (mut response, patience) = self.send(&request, &tools).await?;
+        let (mut response, patience) = self.send(&request, &tools, None).await?;
         self.read(&mut response, patience, &mut draft, &Unwatched, |draft| draft.closed || draft.has_begun())
             .await?;
         if draft.has_begun() { Ok(()) } else { draft.finish(&Unwatched).await.map(drop) }
     }
 
     async fn listed_models(&self) -> Option<String> {
-        let patience = self.patience();
+        let patience = self.patience(None);
         let mut response = self.transport.get_models(&patience).await.ok()?;
         let list: Value =
             serde_json::from_str(&read_some(&mut response, MODEL_LIST_BYTES, &patience).await).ok()?;
@@ -122,7 +127,12 @@ impl<P: Protocol> Client<P> {
     }
 
     /// Sends `request` in a form that the server accepts, and remembers that form.
-    async fn send(&self, request: &ModelRequest, tools: &Toolset<'_>) -> Result<(Response, Patience)> {
+    async fn send(
+        &self,
+        request: &ModelRequest,
+        tools: &Toolset<'_>,
+        share: Option<Duration>,
+    ) -> Result<(Response, Patience)> {
         let known = || self.quirks.lock().unwrap_or_else(PoisonError::into_inner);
         let (settings, quirks) = (&self.settings, *known());
         let mut outgoing = Outgoing { request, tools, settings, quirks, origin: &self.origin };
@@ -132,7 +142,7 @@ impl<P: Protocol> Client<P> {
         };
         let mut rewordings = 0;
         loop {
-            let patience = self.patience();
+            let patience = self.patience(share);
             let mut response = self.transport.post_chat(write(&outgoing)?, &patience).await?;
             if response.status().is_success() {
                 if rewordings > 0 {
@@ -204,8 +214,10 @@ impl<P: Protocol> Client<P> {
         })
     }
 
-    fn patience(&self) -> Patience {
-        Patience::new(self.settings.first_token_timeout.unwrap_or(DEFAULT_PATIENCE))
+    fn patience(&self, share: Option<Duration>) -> Patience {
+        Patience::new(
+            self.settings.first_token_timeout.unwrap_or(share.unwrap_or(Duration::MAX).min(DEFAULT_PATIENCE)),
+        )
     }
 
     /// Completes a message such as "broke off". Secrets go before it is shortened, or half of one could stay.

@@ -66,7 +66,7 @@ impl LocalModel {
 
     async fn serving(&self) -> Result<Arc<Serving>> {
         if let Some(supervisor) = self.supervisor.get() {
-            return supervisor.serving().await;
+            return supervisor.start().await;
         }
         let launch = Launch {
             label: "model engine",
@@ -76,7 +76,7 @@ impl LocalModel {
             surroundings: self.surroundings.clone(),
             remedy: REMEDY,
         };
-        self.supervisor.get_or_init(|| Supervisor::new(launch)).serving().await
+        self.supervisor.get_or_init(|| Supervisor::new(launch)).start().await
     }
 
     async fn ready(&self, sink: &dyn ReplySink, cx: &CallContext) -> Result<Arc<Serving>> {

@@ -26,12 +26,13 @@ pub(crate) struct Output {
 struct State {
     last_lines: VecDeque<String>,
     second: Instant,
-    lines_this_second: usize,
+    /// Errors are counted apart, so that chatter can't crowd out a traceback.
+    lines_this_second: [usize; 2],
 }
 
 impl Output {
     pub fn new(agent: &str, label: &'static str, secrets: &Secrets) -> Self {
-        let state = State { last_lines: VecDeque::new(), second: Instant::now(), lines_this_second: 0 };
+        let state = State { last_lines: VecDeque::new(), second: Instant::now(), lines_this_second: [0; 2] };
         Self { agent: agent.to_owned(), label, secrets: secrets.clone(), state: Mutex::new(state) }
     }
 
@@ -55,7 +56,7 @@ impl Output {
 
     fn log(&self, level: &str, message: &str) {
         let (agent, label) = (&self.agent, self.label);
-        match (self.count_line(), level) {
+        match (self.count_line(level == "error"), level) {
             (MAX_LINES_A_SECOND, _) => tracing::warn!(agent, "{label}: too much output; some is left out"),
             (MAX_LINES_A_SECOND.., _) => {}
             (_, "error") => tracing::error!(agent, "{label}: {message}"),
@@ -65,13 +66,14 @@ impl Output {
         }
     }
 
-    fn count_line(&self) -> usize {
+    fn count_line(&self, is_error: bool) -> usize {
         let mut state = self.state();
         if state.second.elapsed() > Duration::from_secs(1) {
-            (state.second, state.lines_this_second) = (Instant::now(), 0);
+            (state.second, state.lines_this_second) = (Instant::now(), [0; 2]);
         }
-        state.lines_this_second += 1;
-        state.lines_this_second
+        let count = &mut state.lines_this_second[usize::from(is_error)];
+        *count += 1;
+        *count
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

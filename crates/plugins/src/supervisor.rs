@@ -48,7 +48,19 @@ impl Supervisor {
         Arc::new(Self { launch, current: Default::default(), started: Mutex::default() })
     }
 
-    pub async fn serving(self: &Arc<Self>) -> Result<Arc<Serving>> {
+    /// The process to call. The task's clock stops while one is started, which has a limit of its own.
+    pub async fn serving(self: &Arc<Self>, cx: &CallContext) -> Result<Arc<Serving>> {
+        let at_hand = self.current.try_lock().ok().and_then(|current| current.clone());
+        match at_hand
+            .filter(|serving| !serving.process.peer.is_closed() && serving.doubts.try_write().is_ok())
+        {
+            Some(serving) => Ok(serving),
+            None => cx.clock.stopped(self.start()).await,
+        }
+    }
+
+    /// Starts a process, unless a sound one is running.
+    pub async fn start(self: &Arc<Self>) -> Result<Arc<Serving>> {
         let doubts = self.current.lock().await.as_ref().map(|serving| serving.doubts.clone());
         if let Some(doubts) = doubts {
             // A call sent to a process that is about to be found stuck would hang with it.

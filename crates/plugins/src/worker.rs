@@ -66,7 +66,7 @@ impl Worker {
 
     /// Imports the modules, and says what they offer and what is wrong with them.
     pub async fn start(&self) -> Result<Initialized> {
-        Ok(self.supervisor.serving().await?.greeting.clone())
+        Ok(self.supervisor.start().await?.greeting.clone())
     }
 
     pub fn tool(&self, spec: ToolSpec) -> PythonTool {
@@ -90,7 +90,7 @@ impl Tool for PythonTool {
 
     async fn call(&self, arguments: &Object, cx: &CallContext) -> Result<String> {
         let call = CallTool { name: &self.spec.name, arguments };
-        Ok(self.worker.supervisor.serving().await?.call(&call, &(), cx).await?.content)
+        Ok(self.worker.supervisor.serving(cx).await?.call(&call, &(), cx).await?.content)
     }
 }
 
@@ -98,7 +98,7 @@ impl Tool for PythonTool {
 impl Handler for PythonHandler {
     async fn handle(&self, task: &Opening, history: &[Message], cx: &CallContext) -> Result<String> {
         let call = CallHandler { name: &self.spec.name, task, history };
-        Ok(self.worker.supervisor.serving().await?.call(&call, &(), cx).await?.content)
+        Ok(self.worker.supervisor.serving(cx).await?.call(&call, &(), cx).await?.content)
     }
 
     fn cacheable(&self) -> bool {

@@ -69,7 +69,7 @@ impl Agent {
         let place = async {
             let turn = if named_session { Some(self.lanes.turn(&session).await) } else { None };
             let lock = match self.locks.as_ref().filter(|_| named_session) {
-                Some(locks) => locks.acquire(&session).await,
+                Some(locks) => locks.acquire(&session).await.ok(),
                 None => None,
             };
             Ok((ticket.start().await?, lock, turn))

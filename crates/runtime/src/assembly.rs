@@ -87,8 +87,7 @@ impl<'a> Assembly<'a> {
         let summariser = config.summary().map(|summary| -> Result<_> {
             let model = match summary.model(&definition.config.model) {
                 Some(own) => {
-                    let own =
-                        self.parts.models.connect(self.project, definition, own, "/memory/summary", None)?;
+                    let own = self.parts.models.connect(self.project, definition, own, "/memory/summary")?;
                     with_retry(definition, vec![own])
                 }
                 None => model.clone(),

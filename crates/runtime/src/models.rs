@@ -11,8 +11,6 @@ use hermes_protocol::methods::ChatEngineConfig;
 
 use crate::functions::surroundings;
 
-const LONGEST_SILENCE: Duration = Duration::from_secs(120);
-
 /// Agents that name the same local model share one copy of it.
 #[derive(Default)]
 pub(crate) struct Models(Vec<Arc<LocalModel>>);
@@ -21,13 +19,9 @@ impl Models {
     /// The agent's own model, then its fallbacks.
     pub fn chain(&mut self, project: &Project, agent: &Definition) -> Result<Vec<Arc<dyn Model>>> {
         let chain = agent.config.model.chain();
-        // A model that hangs must leave the next one some of the task's time.
-        let share = Duration::from(agent.config.task.timeout) / chain.len() as u32;
-        let patience = (chain.len() > 1).then_some(share.min(LONGEST_SILENCE));
         let pointers =
             std::iter::once("/model".into()).chain((0..).map(|index| format!("/model/fallback/{index}")));
-        let connect =
-            |(connection, pointer): (_, String)| self.connect(project, agent, connection, &pointer, patience);
+        let connect = |(connection, pointer): (_, String)| self.connect(project, agent, connection, &pointer);
         chain.into_iter().zip(pointers).map(connect).collect()
     }
 
@@ -37,10 +31,9 @@ impl Models {
         agent: &Definition,
         connection: Connection,
         pointer: &str,
-        patience: Option<Duration>,
     ) -> Result<Arc<dyn Model>> {
         if connection.is_remote() {
-            return hermes_models::connect(settings(connection, patience))
+            return hermes_models::connect(settings(connection))
                 .map_err(|error| agent.blame(pointer, error).into());
         }
         let Connection { local, context_size, max_tokens, temperature, threads, .. } = connection;
@@ -71,7 +64,7 @@ pub(crate) fn with_retry(agent: &Definition, models: Vec<Arc<dyn Model>>) -> Arc
     })
 }
 
-fn settings(connection: Connection, patience: Option<Duration>) -> Settings {
+fn settings(connection: Connection) -> Settings {
     Settings {
         provider: match connection.provider {
             Some(Provider::Anthropic) => hermes_models::Provider::Anthropic,
@@ -84,7 +77,7 @@ fn settings(connection: Connection, patience: Option<Duration>) -> Settings {
         max_tokens: connection.max_tokens,
         headers: connection.headers.into_iter().collect(),
         extra_body: connection.extra_body,
-        first_token_timeout: connection.first_token_timeout.map(Into::into).or(patience),
+        first_token_timeout: connection.first_token_timeout.map(Into::into),
         starts_in_reasoning: connection.starts_in_reasoning.unwrap_or_default(),
         replay_reasoning: connection.replay_reasoning,
     }

@@ -1,9 +1,12 @@
-//! Keeps a session's tasks in order between processes. The system frees a dead process's lock.
+//! Keeps a session's tasks in order between processes.
+//!
+//! Whoever runs holds the lock on the session's file. Whoever waits holds one on a file named for the time
+//! that it arrived, and lets earlier ones go first. The system frees a dead process's locks.
 
 use std::{
-    fs::{self, File, TryLockError},
+    fs::{self, DirBuilder, File, TryLockError},
     io,
-    os::unix::fs::MetadataExt,
+    os::unix::fs::{DirBuilderExt, MetadataExt},
     path::PathBuf,
     time::Duration,
 };
@@ -12,14 +15,15 @@ use hermes_config::Project;
 use sha2::{Digest, Sha256};
 
 const POLL: Duration = Duration::from_millis(10);
-const POLLS_BEFORE_NOTICE: u32 = 100;
+const POLLS_BEFORE_NOTICE: u64 = 100;
 
 pub(crate) struct SessionLocks {
     folder: PathBuf,
     agent: String,
 }
 
-pub(crate) struct SessionLock {
+/// A locked file, which goes when this is dropped.
+pub(crate) struct Lock {
     path: PathBuf,
     _file: File,
 }
@@ -29,17 +33,24 @@ impl SessionLocks {
         Self { folder: project.path("data/locks"), agent: agent.to_owned() }
     }
 
-    /// Gives none where no lock can be made. Turns are appended whole, so only their order is then at stake.
-    pub async fn acquire(&self, session: &str) -> Option<SessionLock> {
+    /// Turns are appended whole, so where no lock can be made, only their order is at stake.
+    pub async fn acquire(&self, session: &str) -> io::Result<Lock> {
         let digest = Sha256::digest(format!("{}\n{session}", self.agent));
-        let path =
-            self.folder.join(digest[..16].iter().map(|byte| format!("{byte:02x}")).collect::<String>());
-        let mut polls = 0u32;
+        let name: String = digest[..16].iter().map(|byte| format!("{byte:02x}")).collect();
+        let ticket =
+            format!("{name}.{:020}.{:08x}", jiff::Timestamp::now().as_microsecond(), fastrand::u32(..));
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+        let (mut waiting, mut polls) = (None, 0);
         loop {
-            if let Some(file) = self.try_lock(&path).ok()? {
-                return Some(SessionLock { path, _file: file });
+            if !self.is_anyone_ahead(&name, &ticket)?
+                && let Some(lock) = self.try_lock(&name)?
+            {
+                return Ok(lock);
             }
-            polls = polls.saturating_add(1);
+            if waiting.is_none() {
+                waiting = self.try_lock(&ticket)?;
+            }
+            polls += 1;
             if polls == POLLS_BEFORE_NOTICE {
                 tracing::info!(agent = self.agent, "waiting for another process's task in session {session}");
             }
@@ -47,19 +58,30 @@ impl SessionLocks {
         }
     }
 
-    fn try_lock(&self, path: &PathBuf) -> io::Result<Option<File>> {
-        fs::create_dir_all(&self.folder)?;
-        let file = File::create(path)?;
+    fn is_anyone_ahead(&self, name: &str, ticket: &str) -> io::Result<bool> {
+        for file in self.folder.read_dir()? {
+            let other = file?.file_name().to_string_lossy().into_owned();
+            // A ticket that can be locked was left by the dead, and dropping the lock clears it away.
+            if name < &*other && *other < *ticket && self.try_lock(&other)?.is_none() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn try_lock(&self, name: &str) -> io::Result<Option<Lock>> {
+        let path = self.folder.join(name);
+        let file = File::create(&path)?;
         match file.try_lock() {
             // A file that its last holder removed in the meantime locks nobody out.
-            Ok(()) => Ok((file.metadata()?.nlink() > 0).then_some(file)),
+            Ok(()) => Ok((file.metadata()?.nlink() > 0).then(|| Lock { path, _file: file })),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error),
         }
     }
 }
 
-impl Drop for SessionLock {
+impl Drop for Lock {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.path);
     }

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
-use hermes_agent::Cache;
+use hermes_agent::{Cache, History};
 use hermes_api::{KeyValue, Memory, Result, SessionKey, TaskStore};
 use hermes_config::{Backend, Definition, Project};
 use hermes_stores::{Buffer, Redis, RedisSettings, Sqlite};
@@ -28,7 +28,7 @@ impl Storage {
     pub fn memory(&mut self, project: &Project, agent: &Definition) -> Result<Arc<dyn Memory>> {
         let memory = agent.config.memory.clone().unwrap_or_default();
         Ok(match memory.backend() {
-            None => Arc::new(Buffer::new(memory.window(), memory.summary().is_some())),
+            None => Arc::new(Buffer::new(memory.window() + History::LONG_TURN, memory.summary().is_some())),
             Some(Backend::Sqlite) => {
                 let file = self.files.entry(project.path(memory.path.as_deref().unwrap_or(DATABASE)));
                 Arc::new(file.or_insert_with_key(|path| Sqlite::new(path.clone())).clone())
@@ -57,14 +57,18 @@ pub struct Records {
     pub memory: Arc<dyn Memory>,
     /// False for a buffer, which no other process can see.
     pub is_lasting: bool,
+    /// This agent and those that it hands tasks to, which keep their own copies of those turns.
+    team: Vec<(String, Arc<dyn Memory>)>,
     storage: Storage,
 }
 
 impl Records {
     pub fn open(project: &Project, name: Option<&str>) -> Result<Self> {
         let (agent, mut storage) = (project.agent(name)?, Storage::new(project));
-        let memory = storage.memory(project, agent)?;
-        Ok(Self { agent: agent.name.clone(), memory, is_lasting: is_lasting(agent), storage })
+        let open = |member: &Definition| Ok((member.name.clone(), storage.memory(project, member)?));
+        let team = project.team(agent).into_iter().map(open).collect::<Result<Vec<_>>>()?;
+        let memory = team[0].1.clone();
+        Ok(Self { agent: agent.name.clone(), memory, is_lasting: is_lasting(agent), team, storage })
     }
 
     pub fn key(&self, session: &str) -> SessionKey {
@@ -77,12 +81,15 @@ impl Records {
 
     /// Deletes a session with all that quotes it. Returns whether it existed.
     pub async fn delete(&self, session: &str) -> Result<bool> {
-        let (key, database) = (self.key(session), &self.storage.database);
-        database.delete_session(&key).await?;
-        database.delete_prefix(&Cache::prefix(&self.agent, Some(session))).await?;
-        let existed = self.memory.delete(&key).await?;
-        if existed {
-            database.delete_prefix(&Cache::prefix(&self.agent, None)).await?;
+        let (database, mut existed) = (&self.storage.database, false);
+        for (agent, memory) in &self.team {
+            let key = SessionKey { agent: agent.clone(), session: session.to_owned() };
+            database.delete_session(&key).await?;
+            database.delete_prefix(&Cache::prefix(agent, Some(session))).await?;
+            if memory.delete(&key).await? {
+                database.delete_prefix(&Cache::prefix(agent, None)).await?;
+                existed = true;
+            }
         }
         Ok(existed)
     }

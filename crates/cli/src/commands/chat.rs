@@ -4,6 +4,7 @@ use hermes_runtime::{
     Agent, MAX_INPUT_BYTES, Session,
     api::{Error, ErrorKind, Result},
 };
+use rustix::termios::{OptionalActions, tcgetattr, tcsetattr};
 use rustyline::{DefaultEditor, error::ReadlineError};
 
 use super::{
@@ -79,11 +80,16 @@ impl Lines {
             };
         }
         let Some(mut editor) = self.editor.take() else { return Ok(None) };
+        let cooked = tcgetattr(io::stdin());
         let mut reading = tokio::task::spawn_blocking(move || (editor.readline("> "), editor));
         let (line, mut editor) = loop {
             tokio::select! {
                 read = &mut reading => break read.map_err(unreadable)?,
-                () = signals.next() => if signals.terminated { return Ok(None) },
+                () = signals.next() => if signals.terminated {
+                    // The editor can't be stopped, so it never puts the terminal back itself.
+                    let _ = cooked.and_then(|cooked| tcsetattr(io::stdin(), OptionalActions::Now, &cooked));
+                    return Ok(None);
+                },
             }
         };
         let line = match line {

@@ -8,12 +8,13 @@ use crate::{
     output::{self, say},
 };
 
+const UNCHECKED: &str = "not checked, since the config doesn't load";
+
 pub async fn run(common: &Common, json: Json) -> Result<Exit> {
     let findings = match load_project(common) {
         Ok(project) => examine(&project, project.agent(common.agent.as_deref())?).await,
         Err(error) => {
-            let unchecked =
-                |label| Finding::vital(label, Ok("not checked, since the config doesn't load".into()));
+            let unchecked = |label| Finding::vital(label, Ok(UNCHECKED.into()));
             let config = Finding::vital("Config path", Err(error));
             vec![unchecked("Dependencies"), config, unchecked("Model endpoint"), unchecked("Connection")]
         }
@@ -24,6 +25,7 @@ pub async fn run(common: &Common, json: Json) -> Result<Exit> {
         .filter_map(|finding| finding.outcome.as_ref().err());
     let exit = faults.map(Exit::of).max().unwrap_or(Exit::Done);
     let lines = findings.iter().map(|Finding { label, outcome, is_vital }| match outcome {
+        Ok(found) if found == UNCHECKED => (label, "skipped", found.clone()),
         Ok(found) => (label, "ok", found.clone()),
         Err(error) => (label, if *is_vital { "failed" } else { "warning" }, error.to_string()),
     });

@@ -12,7 +12,8 @@ use crate::{
 };
 
 pub async fn run(common: &Common, Ask { text, session, json }: Ask) -> Result<()> {
-    let (printer, mut request) = (Printer::new(false), Request::new(input(text)?));
+    let mut request = Request::new(input(text)?);
+    let printer = Printer::new(false, &request.cancel);
     request.session = session.into();
     request.listener = Some(&printer);
     let Inspection { routes, tools, prompt } =

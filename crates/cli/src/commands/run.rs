@@ -32,11 +32,12 @@ pub async fn turn(
     aloud: bool,
     signals: &mut Interrupts,
 ) -> Result<Task> {
-    let (printer, mut request) = (Printer::new(aloud), Request::new(text));
+    let mut request = Request::new(text);
+    let printer = Printer::new(aloud, &request.cancel);
     request.session = session;
     request.listener = Some(&printer);
     let task = signals.cancelling(&request.cancel.clone(), agent.run(request)).await;
-    printer.finish().and(task)
+    printer.finish().await.and(task)
 }
 
 pub fn report(task: &Task) -> Exit {

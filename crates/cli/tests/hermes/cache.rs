@@ -61,3 +61,12 @@ fn a_failure_is_not_cached_and_an_entry_expires() {
     assert_eq!(project.ask("a"), "first");
     wait_until("the entry to expire", || project.ask("a") == "second");
 }
+
+#[test]
+fn a_further_agent_decides_about_its_own_replies() {
+    let project = Project::obedient("task: {cache: {ttl: 300}}\nrouter: {default: other}");
+    for (own, is_cached) in [("task: {cache: null}", false), ("", true)] {
+        project.write("agents/other.yaml", own);
+        assert_eq!([is_hit(&project, &["a"]), is_hit(&project, &["a"])], [false, is_cached]);
+    }
+}

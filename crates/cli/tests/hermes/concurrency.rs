@@ -7,7 +7,7 @@ use hermes_runtime::{
     Agent, Request, Session,
     api::{ErrorKind, Status},
 };
-use hermes_testkit::Server;
+use hermes_testkit::{Server, wait_until};
 
 use crate::project::{Project, finish, obey, prompt};
 
@@ -78,4 +78,25 @@ fn processes_that_name_one_session_take_turns_in_a_new_database() {
     let lengths: Vec<_> = project.model.received().iter().map(|request| prompt(request).len()).collect();
     assert_eq!(lengths, [1, 3, 5, 7, 9, 11, 13, 15]);
     assert_eq!(project.path("data/locks").read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn processes_go_in_the_order_that_they_came_and_the_dead_are_passed_over() {
+    let project = Project::obedient("");
+    let mut running = project.spawn(&["run", "--session", "s", "stall"]);
+    project.model.wait_for_requests(1);
+    let queue = |text: &str, files| {
+        let child = project.spawn(&["run", "--session", "s", text]);
+        wait_until("a place in the queue", || {
+            project.path("data/locks").read_dir().unwrap().count() == files
+        });
+        child
+    };
+    let mut waiting: Vec<_> =
+        ["dead", "a", "b", "c", "d"].into_iter().zip(2..).map(|(text, n)| queue(text, n)).collect();
+    waiting[0].kill().unwrap();
+    running.kill().unwrap();
+    waiting.into_iter().chain([running]).for_each(|child| drop(finish(child)));
+    let asked: Vec<_> = project.last_prompt().into_iter().step_by(2).collect();
+    assert_eq!(asked, ["user: a", "user: b", "user: c", "user: d"]);
 }

@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{BufRead, BufReader, Write},
+    io::{BufRead, BufReader, Read, Write},
 };
 
 use hermes_testkit::{Response, Server, wait_until, wire};
@@ -157,4 +157,14 @@ fn an_agent_with_a_buffer_runs_where_nothing_can_be_stored() {
     let ran = project.hermes(&["run", "hi"]);
     ran.fails(0, &["the trace is not stored"]);
     assert_eq!(ran.out, "re: hi\n");
+}
+
+#[test]
+fn a_reader_that_never_reads_does_not_make_the_command_deaf() {
+    let project = Project::new("", Server::replying([wire::says(&"x".repeat(1 << 20))]));
+    let mut child = project.spawn(&["run", "hi"]);
+    child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    signal(&child, Signal::TERM);
+    wait_until("hermes to end", || !is_alive(child.id()));
+    finish(child).fails(1, &["cancelled"]);
 }

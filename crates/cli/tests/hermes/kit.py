@@ -53,6 +53,8 @@ def repeat(text: str, times: int) -> str:
 
 @tool
 def fail() -> str:
+    print("chatter\n" * 300)
+    time.sleep(0.05)
     raise ValueError("no such luck")
 
 

@@ -124,3 +124,38 @@ fn an_overflow_shortens_a_large_result_and_gives_up_when_nothing_is_left_to_cut(
     assert!(project.ask(r#"call repeat {"text": "x", "times": 9000}"#).contains("[cut: "));
     project.hermes(&["run", &"y".repeat(3000)]).fails(1, &["maximum context length", "shorten the request"]);
 }
+
+#[test]
+fn an_overflow_shortens_an_old_result_before_it_drops_what_was_said() {
+    let script = [wire::says("hi"), wire::calls(&[("repeat", json!({"text": "x", "times": 9000}))])];
+    let project = Project::new(
+        TOOLS,
+        Server::replying(script.into_iter().chain([wire::says("ok"), too_long(), wire::says("Bob")])),
+    );
+    project.piped(&["chat"], "I am Bob\nfetch\nwho am I\n").ok();
+    assert_eq!(users(&project), ["I am Bob", "fetch", "who am I"]);
+    assert!(project.last_prompt().concat().contains("[cut: 4500 of 9000"));
+}
+
+#[test]
+fn a_summary_too_long_for_the_model_is_shortened() {
+    let writer = Server::replying([wire::says(&"长".repeat(3000))]);
+    let small =
+        |request: &Received| if prompt(request).concat().len() > 1500 { too_long() } else { obey(request) };
+    let config = format!("memory: {{window_size: 4, summary: {{llm_endpoint: '{}'}}}}", writer.url());
+    let project = Project::new(&config, Server::start(small));
+    assert_eq!(project.piped(&["chat"], "a\nb\nc\n").ok(), "re: a\nre: b\nre: c\n");
+    assert!(project.last_prompt()[0].contains("长长"));
+}
+
+#[test]
+fn a_turn_larger_than_the_window_keeps_its_question_and_reply() {
+    for kind in ["buffer", "sqlite"] {
+        let project = Project::obedient(&format!("{TOOLS}memory: {{type: {kind}, max_messages: 3}}"));
+        project.piped(&["chat"], "call tally; tally\nnext\n").ok();
+        assert_eq!(
+            project.last_prompt(),
+            ["user: call tally; tally", "assistant: counted | counted", "user: next"]
+        );
+    }
+}

@@ -101,6 +101,9 @@ fn a_further_agent_answers_with_its_own_instructions_and_memory() {
     );
     assert_eq!(project.json(&["sessions", "list"])[0]["messages"], 6);
     assert_eq!(project.json(&["sessions", "list", "--agent", "translator"])[0]["messages"], 4);
+    project.hermes(&["sessions", "delete", "default"]).ok();
+    project.ask("翻译 c");
+    assert_eq!(project.last_prompt(), ["system: Translate.", "user: 翻译 c"]);
 }
 
 #[test]
@@ -109,4 +112,9 @@ fn agents_that_hand_tasks_round_in_a_circle_are_refused() {
     project.write("agents/a.yaml", "router: {default: b}");
     project.write("agents/b.yaml", "router: {default: a}");
     project.hermes(&["run", "hi"]).fails(2, &["agents/b.yaml:1: ", "leads back"]);
+}
+
+#[test]
+fn a_rule_that_the_model_chose_still_gives_its_named_groups() {
+    assert!(routed("llm", Server::replying([wire::says("orders")])).ask("订单 7").starts_with("order 7 "));
 }

@@ -95,7 +95,7 @@ fn a_fallback_answers_for_a_model_that_hangs_and_may_speak_another_api() {
     let second = Server::replying([events.into_iter().fold(Response::events(), Response::data)]);
     let fallback = format!("{{provider: anthropic, endpoint: '{}', model_name: b}}", second.url());
     let project = Project::obedient(&format!(
-        "model: {{endpoint: URL, api_key: '${{MODEL_KEY}}', fallback: [{fallback}]}}\ntask: {{timeout: 6}}"
+        "model: {{endpoint: URL, api_key: '${{MODEL_KEY}}', fallback: [{fallback}]}}\nrouter: {{rules: {{pattern: stall, handler: chat, timeout: 6}}}}"
     ));
     assert_eq!(project.ask("stall"), "from b");
     assert!(!format!("{:?}", second.received()).contains(KEY));

@@ -39,7 +39,7 @@ fn every_failure_is_a_result_for_the_model_and_the_next_call_works() {
     ];
     let lines: String = failures.iter().map(|(call, _)| format!("call {call}\ncall tally\n")).collect();
     let ran = project.piped(&["chat"], lines);
-    ran.fails(0, &["Traceback", "kit.py"]);
+    ran.fails(0, &["Traceback", "raise ValueError"]);
     let replies: Vec<_> = ran.out.lines().collect();
     assert_eq!(replies.len(), 2 * failures.len());
     for ((_, cause), pair) in failures.iter().zip(replies.chunks(2)) {
@@ -58,7 +58,10 @@ fn a_stuck_worker_is_replaced_and_one_that_cancels_is_kept() {
     let project = Project::obedient(&format!("tools: [{{name: pid, module: tools.kit}}, {hanging}]"));
     let out = project.piped(&["chat"], "call pid\ncall doze\ncall pid\ncall freeze\ncall pid\n").ok();
     let [first, dozed, second, froze, third] = out.lines().collect::<Vec<_>>()[..] else { panic!("{out}") };
-    assert_eq!([dozed, froze], ["Error: the tool timed out after 0.5 s"; 2]);
+    assert_eq!(
+        [dozed, froze],
+        ["Error: the tool timed out after 0.5 s, and may or may not have taken effect"; 2]
+    );
     assert!(first == second && third != first && third.parse::<u32>().is_ok(), "{out}");
 }
 
@@ -130,4 +133,11 @@ fn tools_work_with_no_cache_folder_to_write_to() {
     let child =
         project.command(&["run", "call tally"]).env("XDG_CACHE_HOME", project.path("config.yaml")).spawn();
     assert_eq!(finish(child.unwrap()).ok(), "counted\n");
+}
+
+#[test]
+fn a_new_workers_slow_import_does_not_count_against_the_tool() {
+    let project = Project::obedient("tools: [{module: tools.heavy, timeout: 1}]");
+    project.write("tools/heavy.py", "import time\nfrom tools.kit import leave, tally\ntime.sleep(1.5)\n");
+    assert!(project.piped(&["chat"], "call leave\ncall tally\n").ok().ends_with("\ncounted\n"));
 }

@@ -13,6 +13,9 @@ const MAX_ENTRIES: usize = 1 << INDEX_BITS;
 const KEPT_TASKS: i64 = 10_000;
 /// Old tasks go in groups, so that most new ones pay nothing for it.
 const PRUNE_EVERY: i64 = 50;
+const KEPT_BYTES: i64 = 256 << 20;
+/// Weighing the journals visits every entry, so it is done more rarely still.
+const WEIGH_EVERY: i64 = 500;
 
 #[async_trait]
 impl TaskStore for Sqlite {
@@ -86,11 +89,31 @@ fn rows(task: i64) -> [i64; 2] {
 fn create(connection: &Connection, columns: impl Params) -> Outcome<i64> {
     let id = connection.prepare_cached("INSERT INTO tasks VALUES (NULL, ?, ?, ?, ?)")?.insert(columns)?;
     if id > KEPT_TASKS && id % PRUNE_EVERY == 0 {
-        let oldest_kept = id - KEPT_TASKS + 1;
-        connection.execute("DELETE FROM tasks WHERE id < ?", [oldest_kept])?;
-        connection.execute("DELETE FROM entries WHERE id < ?", [first_row(oldest_kept)])?;
+        drop_before(connection, id - KEPT_TASKS + 1)?;
+    }
+    if id % WEIGH_EVERY == 0 {
+        keep_within(connection, KEPT_BYTES)?;
     }
     Ok(id)
+}
+
+/// Drops the oldest tasks until the entries of the rest have at most `bytes`.
+fn keep_within(connection: &Connection, mut bytes: i64) -> Outcome<()> {
+    let mut sizes = connection.prepare("SELECT id, octet_length(json) FROM entries ORDER BY id DESC")?;
+    let mut newest_first = sizes.query([])?;
+    while let Some(entry) = newest_first.next()? {
+        bytes -= entry.get::<_, i64>(1)?;
+        if bytes < 0 {
+            return drop_before(connection, (entry.get::<_, i64>(0)? >> INDEX_BITS) + 1);
+        }
+    }
+    Ok(())
+}
+
+fn drop_before(connection: &Connection, oldest_kept: i64) -> Outcome<()> {
+    connection.execute("DELETE FROM tasks WHERE id < ?", [oldest_kept])?;
+    connection.execute("DELETE FROM entries WHERE id < ?", [first_row(oldest_kept)])?;
+    Ok(())
 }
 
 /// The tasks whose ids and openings `sql` selects.
@@ -104,4 +127,24 @@ fn load(connection: &Connection, sql: &str, parameters: impl Params) -> Outcome<
         Ok(Task::replay(record::decode(&task.get::<_, String>(1)?)?, steps.collect::<Outcome<_>>()?))
     })?;
     tasks.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_oldest_journals_go_whole_when_all_are_too_large() {
+        let connection = Connection::open_in_memory().unwrap();
+        connection.execute_batch(include_str!("schema.sql")).unwrap();
+        for name in ["a", "b", "c"] {
+            let id = create(&connection, params![name, "agent", "session", "{}"]).ok().unwrap();
+            for row in [first_row(id), first_row(id) + 1] {
+                connection.execute("INSERT INTO entries VALUES (?, '0123456789')", [row]).unwrap();
+            }
+        }
+        assert!(keep_within(&connection, 35).is_ok());
+        let sql = "SELECT group_concat(name) || (SELECT count(*) FROM entries) FROM tasks";
+        assert_eq!(connection.query_row(sql, [], |row| row.get::<_, String>(0)).unwrap(), "c2");
+    }
 }
