@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io,
+    io::{self, Read},
     path::{Path, PathBuf},
 };
 
@@ -68,7 +68,20 @@ pub fn fingerprint(text: &str) -> String {
     hex(&digest::digest(&digest::SHA256, text.as_bytes()).as_ref()[..12])
 }
 
-pub fn hex(bytes: &[u8]) -> String {
+/// Reading gigabytes takes a while, so `go_on` is asked now and then.
+pub fn sha256(path: &Path, go_on: impl Fn() -> Result<()>) -> Result<String> {
+    let mut input = File::open(path).map_err(unreadable(path))?;
+    let (mut hash, mut buffer) = (digest::Context::new(&digest::SHA256), vec![0; 1 << 20]);
+    loop {
+        go_on()?;
+        match input.read(&mut buffer).map_err(unreadable(path))? {
+            0 => return Ok(hex(hash.finish().as_ref())),
+            count => hash.update(&buffer[..count]),
+        }
+    }
+}
+
+fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 

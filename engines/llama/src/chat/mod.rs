@@ -5,6 +5,8 @@ mod exchange;
 mod grammar;
 mod json;
 mod prompt;
+#[cfg(test)]
+mod sample;
 mod smollm;
 mod tagged;
 mod visible;

@@ -8,7 +8,7 @@ use llama_cpp_2::{
 };
 
 /// A noncharacter. The text on either side of it is tokenised apart, so no token can span it.
-const SEAM: char = '\u{FDD0}';
+pub const SEAM: char = '\u{FDD0}';
 
 /// Tools, calls and results are already text here, so `role` is never [`Role::Tool`].
 #[derive(Debug, Clone, PartialEq)]

@@ -139,3 +139,31 @@ fn decoy_spec([name, description, argument, meaning]: [&str; 4], tools: &[ToolSp
     let parameters = json!({"type": "object", "properties": properties, "required": [argument]});
     ToolSpec { name, description: description.into(), parameters, read_only: true }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{super::sample, *};
+
+    #[test]
+    fn where_it_may_call_every_earlier_reply_is_a_call_and_no_decoy_hides_a_tool() {
+        let prompt = calling_prompt(&sample::request(), &sample::specials());
+        let turns = sample::turns(&prompt);
+        let greeting =
+            r#"<tool_call>[{"name": "just_reply", "arguments": {"message": "Hello <X>"}}]</tool_call>"#;
+        assert_eq!(turns[2], format!("assistant: {greeting}"));
+        assert_eq!(turns[5], "user: Result: Snow\nResult: No <X>\nIs another call needed?");
+    }
+
+    #[test]
+    fn where_it_answers_it_sees_the_results_and_no_tools() {
+        let prompt = answering_prompt(&sample::request(), &sample::specials());
+        let turns = sample::turns(&prompt);
+        assert_eq!((prompt.offer, turns[0].as_str()), (None, "system: Be brief."));
+        assert!(
+            turns[5].starts_with(
+                "user: reply(city=\"Oslo\") returned: Snow\nreply(city=\"<X>\") failed: No <X>\n"
+            )
+        );
+        assert!(turns[5].ends_with("Weather?"));
+    }
+}

@@ -79,3 +79,27 @@ fn offer(tools: &[ToolSpec], specials: &Specials) -> String {
          {{\"name\": <function-name>, \"arguments\": <args-json-object>}}\n</tool_call>"
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{super::sample, *};
+
+    #[test]
+    fn a_conversation_takes_qwens_form() {
+        let prompt = prompt(&sample::request(), &sample::specials(), true);
+        assert_eq!(
+            sample::turns(&prompt)[2..],
+            [
+                "assistant: Hello <X>",
+                "user: Weather?",
+                "assistant: <think>\n\n</think>\n\n\
+                 <tool_call>\n{\"name\": \"reply\", \"arguments\": {\"city\": \"Oslo\"}}\n</tool_call>\n\
+                 <tool_call>\n{\"name\": \"reply\", \"arguments\": {\"city\": \"<X>\"}}\n</tool_call>",
+                "user: <tool_response>\nSnow\n</tool_response>\n<tool_response>\nNo <X>\n</tool_response>",
+            ]
+        );
+        assert_eq!(prompt.begun, NO_THINKING);
+        let system = &prompt.turns_with_offer()[0].content;
+        assert!(system.starts_with("# Tools") && system.ends_with("</tool_call>\n\nBe brief."));
+    }
+}

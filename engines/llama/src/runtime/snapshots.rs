@@ -29,21 +29,22 @@ impl Snapshots {
 
     /// If it returns false, the sequence is in no known state.
     pub fn restore(&self, tokens: &[LlamaToken], context: &mut LlamaContext, sequence: i32) -> bool {
-        let path = self.path(tokens);
-        let marked_as_used = File::open(&path).map(|file| file.set_modified(SystemTime::now()));
-        marked_as_used.is_ok()
-            && context
-                .state_seq_load_file(&path, sequence, tokens.len())
-                .is_ok_and(|(found, _)| found == tokens)
+        let key = self.key(tokens);
+        let is_intact = |path: &PathBuf| sealed(path).is_some_and(|sealed| sealed == *path);
+        let Some(path) = self.files().filter(|path| path.file_stem() == key.file_stem()).find(is_intact)
+        else {
+            return false;
+        };
+        let _ = File::open(&path).and_then(|file| file.set_modified(SystemTime::now()));
+        context.state_seq_load_file(&path, sequence, tokens.len()).is_ok_and(|(found, _)| found == tokens)
     }
 
     /// The sequence must hold exactly `tokens`.
     pub fn save(&self, tokens: &[LlamaToken], context: &LlamaContext, sequence: i32) {
-        let path = self.path(tokens);
-        let partial = path.with_extension(std::process::id().to_string());
+        let partial = self.key(tokens).with_extension(std::process::id().to_string());
         let saved = fs::create_dir_all(&self.folder).is_ok()
             && context.state_seq_save_file(&partial, sequence, tokens).is_ok()
-            && disk::publish(&partial, &path).is_ok();
+            && sealed(&partial).is_some_and(|sealed| fs::rename(&partial, sealed).is_ok());
         if !saved {
             let _ = fs::remove_file(partial);
         }
@@ -51,16 +52,25 @@ impl Snapshots {
     }
 
     fn drop_least_used(&self) {
-        let mut files: Vec<_> = self.folder.read_dir().into_iter().flatten().flatten().collect();
+        let mut files: Vec<_> = self.files().collect();
         files.sort_by_cached_key(|file| {
             Reverse(file.metadata().and_then(|metadata| metadata.modified()).ok())
         });
         for file in files.iter().skip(MAX_FILES) {
-            let _ = fs::remove_file(file.path());
+            let _ = fs::remove_file(file);
         }
     }
 
-    fn path(&self, tokens: &[LlamaToken]) -> PathBuf {
-        self.folder.join(disk::fingerprint(&format!("{} {tokens:?}", self.maker)) + ".state")
+    fn files(&self) -> impl Iterator<Item = PathBuf> {
+        self.folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
     }
+
+    fn key(&self, tokens: &[LlamaToken]) -> PathBuf {
+        self.folder.join(disk::fingerprint(&format!("{} {tokens:?}", self.maker)))
+    }
+}
+
+/// A snapshot's extension is its checksum, because llama.cpp aborts on a damaged one.
+fn sealed(path: &Path) -> Option<PathBuf> {
+    Some(path.with_extension(disk::sha256(path, || Ok(())).ok()?))
 }

@@ -2,13 +2,12 @@
 
 use std::{
     fs::{self, File},
-    io::{Read, Write},
+    io::Write,
     path::Path,
 };
 
 use hermes_api::{Error, ErrorKind, Result};
 use reqwest::StatusCode;
-use ring::digest;
 
 use super::hub::{Hub, HubFile, broken};
 use crate::{caller::Caller, disk};
@@ -76,15 +75,7 @@ impl Download<'_> {
 
     fn is_intact(&self, path: &Path) -> Result<bool> {
         let Some(lfs) = &self.file.lfs else { return Ok(length(path) == self.file.size) };
-        let mut input = File::open(path).map_err(disk::unreadable(path))?;
-        let (mut hash, mut buffer) = (digest::Context::new(&digest::SHA256), vec![0; 1 << 20]);
-        loop {
-            self.caller.still_waiting()?;
-            match input.read(&mut buffer).map_err(disk::unreadable(path))? {
-                0 => return Ok(disk::hex(hash.finish().as_ref()) == lfs.sha256),
-                count => hash.update(&buffer[..count]),
-            }
-        }
+        Ok(disk::sha256(path, || self.caller.still_waiting())? == lfs.sha256)
     }
 
     fn damaged(&self) -> Error {

@@ -1,0 +1,10 @@
+//! Drives the real executable. The chat tests fetch SmolLM2-135M-Instruct once, into the target folder.
+#![allow(clippy::unwrap_used, reason = "a test's helpers fail it by panicking")]
+
+mod chat;
+mod files;
+mod harness;
+mod hub;
+mod process;
+mod puppet;
+mod tools;
