@@ -44,7 +44,8 @@ impl Secrets {
 
     /// Redacts every string in `data`, wherever it is.
     pub fn redact_all<T: Serialize + DeserializeOwned>(&self, data: T) -> T {
-        if self.0.is_empty() {
+        // Nearly always there is nothing to hide, and searching flat text is cheaper than building a tree.
+        if self.0.is_empty() || serde_json::to_string(&data).is_ok_and(|json| !self.is_in(&json)) {
             return data;
         }
         // A secret that is also a word of the format would spoil it, so a second try leaves those words.
@@ -60,19 +61,22 @@ impl Secrets {
         data
     }
 
+    fn is_in(&self, text: &str) -> bool {
+        self.0.iter().any(|secret| text.contains(secret))
+    }
+
     /// Returns whether anything changed.
     fn redact_json(&self, json: &mut Value, keep_format: bool) -> bool {
-        let is_secret = |text: &str| self.0.iter().any(|secret| text.contains(secret));
         let mut changed = false;
         match json {
-            Value::String(text) if is_secret(text) => {
+            Value::String(text) if self.is_in(text) => {
                 (*text, changed) = (self.redact(text).into_owned(), true)
             }
             Value::Array(items) => {
                 items.iter_mut().for_each(|item| changed |= self.redact_json(item, keep_format))
             }
             Value::Object(fields) => {
-                if !keep_format && fields.keys().any(|key| is_secret(key)) {
+                if !keep_format && fields.keys().any(|key| self.is_in(key)) {
                     let renamed = std::mem::take(fields)
                         .into_iter()
                         .map(|(key, value)| (self.redact(&key).into(), value));
@@ -90,11 +94,17 @@ impl Secrets {
     }
 }
 
-/// A secret as it is, as it stands inside JSON, and line by line as a log gets it.
+/// A secret whole, and line by line as a log gets it: each as it is, in a JSON result, and in the JSON of that.
 fn spellings(secret: String) -> Vec<String> {
-    let json = Value::from(&*secret).to_string();
+    let escaped = |text: &str| {
+        let json = Value::from(text).to_string();
+        json[1..json.len() - 1].to_owned()
+    };
     let lines = secret.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_LINE);
-    lines.chain([&json[1..json.len() - 1], &secret]).map(str::to_owned).collect()
+    lines
+        .chain([&*secret])
+        .flat_map(|text| [text.to_owned(), escaped(text), escaped(&escaped(text))])
+        .collect()
 }
 
 impl fmt::Debug for Secrets {
