@@ -25,7 +25,7 @@ impl TryFrom<ChatEngineConfig> for Settings {
         Ok(Self {
             model: config.model,
             context_size: within("context_size", config.context_size.unwrap_or(4096), 64..=1 << 20)?,
-            max_tokens: within("max_tokens", config.max_tokens.unwrap_or(1024), 1..=1 << 20)?,
+            max_tokens: within("max_tokens", config.max_tokens.unwrap_or(512), 1..=1 << 20)?,
             temperature: within("temperature", config.temperature.unwrap_or(0.0), 0.0..=2.0)? as f32,
             threads: within("threads", config.threads.unwrap_or(cores), 1..=512)?,
         })

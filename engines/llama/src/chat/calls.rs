@@ -40,7 +40,10 @@ impl CallSyntax {
             let mut values = serde_json::Deserializer::from_str(rest).into_iter();
             let Written { name, arguments } = values.next()?.ok()?;
             let call = ToolCall { id: format!("call_{}", calls.len() + 1), name, arguments, fault: None };
-            if !calls.iter().any(|earlier| is_repeat(earlier, &call)) {
+            if !calls
+                .iter()
+                .any(|earlier: &ToolCall| earlier.name == call.name && earlier.arguments == call.arguments)
+            {
                 calls.push(call);
             }
             rest = &rest[values.byte_offset()..];
@@ -50,10 +53,6 @@ impl CallSyntax {
             rest = rest.strip_prefix(self.separator)?;
         }
     }
-}
-
-pub fn is_repeat(earlier: &ToolCall, call: &ToolCall) -> bool {
-    earlier.name == call.name && earlier.arguments == call.arguments
 }
 
 pub fn declaration(ToolSpec { name, description, parameters, .. }: &ToolSpec) -> String {

@@ -5,7 +5,7 @@ use hermes_api::{Message, ModelRequest, Object, Result, Role, ToolCall, ToolSpec
 use serde_json::json;
 
 use super::{
-    calls::{CallSyntax, declaration, is_repeat},
+    calls::{CallSyntax, declaration},
     exchange::Exchange,
     json::spaced,
     prompt::{Prompt, Specials, Turn},
@@ -17,8 +17,6 @@ const SYNTAX: CallSyntax = CallSyntax { opening: "<tool_call>[", separator: ", "
 
 /// A tool is called when the model, left to itself, would more likely than not call that very tool.
 const MIN_CONFIDENCE: f32 = 0.5;
-/// After this many rounds of calls for one question, the model has to answer.
-const MAX_ROUNDS: usize = 3;
 /// How much of the question is said again after the results.
 const MAX_REMINDER_CHARS: usize = 300;
 
@@ -49,20 +47,21 @@ pub fn reply(exchange: &mut Exchange, request: &ModelRequest, forced: Option<&To
     Ok(Message::assistant(exchange.speak(&answering_prompt(request, exchange.specials()))?.text))
 }
 
+/// A tool gets one round for each question. Asked twice, the model varies the arguments at random.
 fn chosen_calls(exchange: &mut Exchange, request: &ModelRequest) -> Result<Vec<ToolCall>> {
-    let since_question = request.messages.iter().rev().take_while(|message| message.role != Role::User);
-    let rounds: Vec<_> = since_question.filter(|message| !message.tool_calls.is_empty()).collect();
-    if request.tools.is_empty() || rounds.len() >= MAX_ROUNDS {
+    let (_, steps) = split_after_question(&request.messages);
+    let is_unused = |tool: &&ToolSpec| calls_in(steps).all(|call| call.name != tool.name);
+    let unused: Vec<_> = request.tools.iter().filter(is_unused).cloned().collect();
+    if unused.is_empty() {
         return Ok(Vec::new());
     }
-    let prompt = calling_prompt(request, exchange.specials());
-    let mut calls = exchange.call_if_likely(&prompt, &SYNTAX, &request.tools, MIN_CONFIDENCE)?;
-    calls.retain(|call| !rounds.iter().flat_map(|round| &round.tool_calls).any(|made| is_repeat(made, call)));
-    Ok(calls)
+    exchange.call_if_likely(&calling_prompt(request, exchange.specials()), &SYNTAX, &unused, MIN_CONFIDENCE)
 }
 
 fn calling_prompt(request: &ModelRequest, specials: &Specials) -> Prompt {
     let decoys = DECOYS.map(|decoy| decoy_spec(decoy, &request.tools));
+    let are_results =
+        |first: &Message, second: &Message| first.role == Role::Tool && second.role == Role::Tool;
     let turns = request.messages.chunk_by(are_results).map(|messages| {
         let message = &messages[0];
         match message.role {
@@ -87,41 +86,45 @@ fn calling_prompt(request: &ModelRequest, specials: &Specials) -> Prompt {
     Prompt { offer: Some(offer), turns: turns.collect(), begun: String::new() }
 }
 
-/// Plain chat, in which calls and results are told in words.
+/// Plain chat. Only this question's calls are told, and all at once: shown more, the model imitates the telling.
 fn answering_prompt(request: &ModelRequest, specials: &Specials) -> Prompt {
-    let (mut question, mut calls) = ("", &[][..]);
-    let turns = request.messages.chunk_by(are_results).map(|messages| {
-        let message = &messages[0];
-        let (role, text) = match message.role {
-            Role::User => {
-                question = &message.content;
-                (Role::User, message.content.clone())
-            }
-            Role::Assistant if !message.tool_calls.is_empty() => {
-                calls = &message.tool_calls;
-                let calls: Vec<_> = calls.iter().map(in_words).collect();
-                (Role::Assistant, format!("I called {}.", calls.join(" and ")))
-            }
-            Role::Tool => {
-                let results: String = messages.iter().map(|result| outcome(result, calls)).collect();
-                let reminder = excerpt(question, MAX_REMINDER_CHARS);
-                (Role::User, format!("{results}Use this to answer me briefly: {reminder}"))
-            }
-            role => (role, message.content.clone()),
-        };
-        Turn::new(role, specials.defuse(&text))
-    });
+    let (conversation, steps) = split_after_question(&request.messages);
+    let spoken =
+        conversation.iter().filter(|message| message.role != Role::Tool && message.tool_calls.is_empty());
+    let mut turns: Vec<_> = spoken.map(|message| (message.role, message.content.clone())).collect();
+    let calls: Vec<_> = calls_in(steps).map(in_words).collect();
+    if !calls.is_empty() {
+        let question = conversation.last().map(|question| excerpt(&question.content, MAX_REMINDER_CHARS));
+        let results = outcomes(steps, calls.len() > 1);
+        turns.push((Role::Assistant, format!("I called {}.", calls.join(" and "))));
+        turns.push((
+            Role::User,
+            format!("{results}Use this to answer me briefly: {}", question.unwrap_or_default()),
+        ));
+    }
+    let turns = turns.into_iter().map(|(role, text)| Turn::new(role, specials.defuse(&text)));
     Prompt { offer: None, turns: turns.collect(), begun: String::new() }
 }
 
-fn are_results(first: &Message, second: &Message) -> bool {
-    first.role == Role::Tool && second.role == Role::Tool
+fn split_after_question(messages: &[Message]) -> (&[Message], &[Message]) {
+    let question = messages.iter().rposition(|message| message.role == Role::User);
+    messages.split_at(question.map_or(messages.len(), |index| index + 1))
 }
 
-fn outcome(result: &Message, calls: &[ToolCall]) -> String {
-    let call = calls.iter().find(|call| calls.len() > 1 && result.tool_call_id.as_ref() == Some(&call.id));
-    let verb = if result.is_error { "failed" } else { "returned" };
-    format!("{} {verb}: {}\n", call.map_or("It".into(), in_words), result.content)
+fn calls_in(steps: &[Message]) -> impl Iterator<Item = &ToolCall> {
+    steps.iter().flat_map(|message| &message.tool_calls)
+}
+
+fn outcomes(steps: &[Message], name_each_call: bool) -> String {
+    let results = steps.iter().enumerate().filter(|(_, message)| message.role == Role::Tool);
+    let outcome = |(index, result): (usize, &Message)| {
+        // An id may recur in later rounds.
+        let call =
+            calls_in(&steps[..index]).filter(|call| result.tool_call_id.as_ref() == Some(&call.id)).last();
+        let subject = call.filter(|_| name_each_call).map_or("It".into(), in_words);
+        format!("{subject} {}: {}\n", if result.is_error { "failed" } else { "returned" }, result.content)
+    };
+    results.map(outcome).collect()
 }
 
 fn in_words(call: &ToolCall) -> String {

@@ -22,7 +22,8 @@ fn ping() -> ToolSpec {
 async fn a_second_step_does_not_evaluate_the_first_prompt_again() {
     let home = Home::new();
     let engine = home.small_model(json!({"max_tokens": 60})).await;
-    let request = force("What is the weather in Oslo?", weather());
+    let mut request = force("What is the weather in Oslo?", weather());
+    request.tools = [weather(), ping()].into();
     let first = engine.complete(&request).await.unwrap();
     assert_eq!((first.message.tool_calls[0].name.as_str(), first.usage.cached_tokens), ("get_weather", 0));
     // As a router's or a summary's prompt would, between the steps.
