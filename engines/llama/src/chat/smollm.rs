@@ -17,7 +17,7 @@ const SYNTAX: CallSyntax = CallSyntax { opening: "<tool_call>[", separator: ", "
 
 /// A tool is called when the model, left to itself, would more likely than not call that very tool.
 const MIN_CONFIDENCE: f32 = 0.5;
-/// How much of the question is said again after the results.
+/// How much of the question is said again with the results.
 const MAX_REMINDER_CHARS: usize = 300;
 
 /// Offered beside the real tools and never run: name, description, argument, and its description.
@@ -94,13 +94,11 @@ fn answering_prompt(request: &ModelRequest, specials: &Specials) -> Prompt {
     let mut turns: Vec<_> = spoken.map(|message| (message.role, message.content.clone())).collect();
     let calls: Vec<_> = calls_in(steps).map(in_words).collect();
     if !calls.is_empty() {
-        let question = conversation.last().map(|question| excerpt(&question.content, MAX_REMINDER_CHARS));
-        let results = outcomes(steps, calls.len() > 1);
-        turns.push((Role::Assistant, format!("I called {}.", calls.join(" and "))));
-        turns.push((
-            Role::User,
-            format!("{results}Use this to answer me briefly: {}", question.unwrap_or_default()),
-        ));
+        let question = conversation.last().map_or("", |question| &question.content);
+        let (question, results) = (excerpt(question, MAX_REMINDER_CHARS), outcomes(steps, calls.len() > 1));
+        // With the question last, the model would carry out "now double it" once more, on the result.
+        let report = format!("I asked: \"{question}\"\n{results}Tell me this result in one short sentence.");
+        turns.extend([(Role::Assistant, format!("I called {}.", calls.join(" and "))), (Role::User, report)]);
     }
     let turns = turns.into_iter().map(|(role, text)| Turn::new(role, specials.defuse(&text)));
     Prompt { offer: None, turns: turns.collect(), begun: String::new() }
@@ -121,7 +119,7 @@ fn outcomes(steps: &[Message], name_each_call: bool) -> String {
         // An id may recur in later rounds.
         let call =
             calls_in(&steps[..index]).filter(|call| result.tool_call_id.as_ref() == Some(&call.id)).last();
-        let subject = call.filter(|_| name_each_call).map_or("It".into(), in_words);
+        let subject = call.filter(|_| name_each_call).map_or("The call".into(), in_words);
         format!("{subject} {}: {}\n", if result.is_error { "failed" } else { "returned" }, result.content)
     };
     results.map(outcome).collect()
@@ -162,11 +160,9 @@ mod tests {
         let prompt = answering_prompt(&sample::request(), &sample::specials());
         let turns = sample::turns(&prompt);
         assert_eq!((prompt.offer, turns[0].as_str()), (None, "system: Be brief."));
+        assert!(turns[5].starts_with("user: I asked: \"Weather?\"\n"));
         assert!(
-            turns[5].starts_with(
-                "user: reply(city=\"Oslo\") returned: Snow\nreply(city=\"<X>\") failed: No <X>\n"
-            )
+            turns[5].contains("reply(city=\"Oslo\") returned: Snow\nreply(city=\"<X>\") failed: No <X>\n")
         );
-        assert!(turns[5].ends_with("Weather?"));
     }
 }
