@@ -11,7 +11,7 @@ use super::{
     prompt::{Prompt, Specials, Turn},
 };
 
-/// The system prompt that the model was trained with, from its model card (Hugging Face, Apache-2.0).
+/// It has the tags and the order of the system prompt that the model was trained with.
 const OFFER: &str = include_str!("smollm_offer.txt");
 const SYNTAX: CallSyntax = CallSyntax { opening: "<tool_call>[", separator: ", ", closing: "]</tool_call>" };
 

@@ -1,5 +1,5 @@
 //! Qwen's way with tools, which many other models share: the model speaks, and may break into
-//! `<tool_call>` tags. The wording is that of Qwen3's chat template.
+//! `<tool_call>` tags. The tags and the layout are those of Qwen3's chat template.
 
 use hermes_api::{Message, ModelRequest, Result, Role, ToolSpec};
 
@@ -72,11 +72,11 @@ fn before_calls(text: &str, specials: &Specials) -> String {
 fn offer(tools: &[ToolSpec], specials: &Specials) -> String {
     let tools = specials.defuse(&tools.iter().map(declaration).collect::<Vec<_>>().join("\n"));
     format!(
-        "# Tools\n\nYou may call one or more functions to assist with the user query.\n\n\
-         You are provided with function signatures within <tools></tools> XML tags:\n<tools>\n{tools}\n</tools>\n\n\
-         For each function call, return a json object with function name and arguments within \
-         <tool_call></tool_call> XML tags:\n<tool_call>\n\
-         {{\"name\": <function-name>, \"arguments\": <args-json-object>}}\n</tool_call>"
+        "# Tools\n\nCall any of these functions where it helps with the user's request.\n\n\
+         Their signatures are between the <tools></tools> tags:\n<tools>\n{tools}\n</tools>\n\n\
+         Write each call as a JSON object with its name and arguments, between \
+         <tool_call></tool_call> tags:\n<tool_call>\n\
+         {{\"name\": <name>, \"arguments\": <JSON object>}}\n</tool_call>"
     )
 }
 
