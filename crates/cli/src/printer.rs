@@ -7,7 +7,7 @@ use std::{
 
 use async_trait::async_trait;
 use hermes_runtime::api::{CancellationToken, Error, Event, Listener, Progress, Result};
-use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
+use indicatif::{DecimalBytes, ProgressBar, ProgressStyle};
 
 use crate::output::{self, note};
 
@@ -92,8 +92,9 @@ impl State {
         };
         if io::stderr().is_terminal() {
             let bar = self.bar.get_or_insert_with(|| {
-                let style =
-                    ProgressStyle::with_template("{msg} {wide_bar} {bytes} of {total_bytes}, {eta} left");
+                let style = ProgressStyle::with_template(
+                    "{msg} {wide_bar} {decimal_bytes} of {decimal_total_bytes}, {eta} left",
+                );
                 ProgressBar::new(total).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
             });
             bar.set_message(message.clone());
@@ -102,7 +103,7 @@ impl State {
         }
         let now = (message.clone(), done.saturating_mul(10) / total.max(1));
         if self.reported != now {
-            note!("{message}: {} of {}", HumanBytes(done), HumanBytes(total));
+            note!("{message}: {} of {}", DecimalBytes(done), DecimalBytes(total));
             self.reported = now;
         }
     }
