@@ -4,6 +4,7 @@
 mod chat;
 mod files;
 mod harness;
+mod host;
 mod hub;
 mod process;
 mod puppet;
