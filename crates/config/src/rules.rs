@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::{Backend, Connection, Definition, MemoryConfig, Mode, Problems};
+use crate::{Backend, Connection, Definition, MemoryConfig, Mode, ModelConfig, Problems};
 
 pub(crate) fn check(agent: &Definition) -> Result<(), Problems> {
     let mut problems = Problems::default();
@@ -13,9 +13,7 @@ pub(crate) fn check(agent: &Definition) -> Result<(), Problems> {
         report("/agent/name", "the agent's name must be one line of at most 128 bytes", "shorten it");
     }
     for (index, model) in config.model.chain().iter().enumerate() {
-        let pointer =
-            index.checked_sub(1).map_or("/model".into(), |index| format!("/model/fallback/{index}"));
-        connection(model, &pointer, &mut report);
+        connection(model, &ModelConfig::pointer(index), &mut report);
     }
     if let Some(config) = &config.memory {
         memory(config, &mut report);

@@ -53,11 +53,6 @@ impl ChunkSender {
         Ok(())
     }
 
-    /// For work on a thread of its own, which a cancel can't stop by dropping it.
-    pub fn is_cancelled(&self) -> bool {
-        self.credit.is_closed()
-    }
-
     async fn send(&self, params: Value) -> Result<()> {
         self.credit.acquire().await.map_err(|_| Error::cancelled())?.forget();
         self.peer.notify(frame::CHUNK, params)

@@ -77,9 +77,8 @@ impl Agent {
         let _place =
             request.cancel.run_until_cancelled(place).await.unwrap_or_else(|| Err(Error::cancelled()))?;
 
-        let (listener, cancel) = (request.listener, request.cancel.clone());
-        let opening = self.opening(request, session);
-        let cx = CallContext { cancel, ..CallContext::new(&*opening.id, self.core.timeout) };
+        let listener = request.listener;
+        let (opening, cx) = self.begin(request, session);
         let store: Arc<dyn TaskStore> = Arc::new(self.parts.storage.database.clone());
         let journal = Journal::new(&opening, Some(store), listener, &self.secrets);
         Ok(self.core.run(Run { opening: &opening, named_session, journal, cx: &cx }).await)
@@ -89,9 +88,8 @@ impl Agent {
     pub async fn inspect(&self, request: Request<'_>) -> Result<Inspection> {
         request.check()?;
         let session = self.session_name(&request.session).await?;
-        let (listener, cancel) = (request.listener, request.cancel.clone());
-        let opening = self.opening(request, session);
-        let cx = CallContext { cancel, ..CallContext::new(&*opening.id, self.core.timeout) };
+        let listener = request.listener;
+        let (opening, cx) = self.begin(request, session);
         let journal = Journal::new(&opening, None, listener, &self.secrets);
         cx.bound(self.core.inspect(&Run { opening: &opening, named_session: false, journal, cx: &cx })).await
     }
@@ -115,9 +113,14 @@ impl Agent {
         self.parts.close().await;
     }
 
-    fn opening(&self, request: Request<'_>, session: String) -> Opening {
-        let Request { input, metadata, params, .. } = request;
+    /// Gives the task its id, and starts its clock.
+    fn begin(&self, request: Request<'_>, session: String) -> (Opening, CallContext) {
+        let Request { input, metadata, params, cancel, .. } = request;
         let (id, agent) = (format!("{:016x}", fastrand::u64(..)), self.name().to_owned());
-        Opening { id, agent, session: Some(session), input, metadata, params, created: Timestamp::now() }
+        let cx = CallContext { cancel, ..CallContext::new(&*id, self.core.timeout) };
+        (
+            Opening { id, agent, session: Some(session), input, metadata, params, created: Timestamp::now() },
+            cx,
+        )
     }
 }

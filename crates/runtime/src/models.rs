@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use hermes_api::{Error, ErrorKind, Model, Result};
-use hermes_config::{Connection, Definition, Project, Provider};
+use hermes_config::{Connection, Definition, ModelConfig, Project, Provider};
 use hermes_dispatch::{Fallback, Retry};
 use hermes_models::Settings;
 use hermes_plugins::LocalModel;
@@ -18,11 +18,9 @@ pub(crate) struct Models(Vec<Arc<LocalModel>>);
 impl Models {
     /// The agent's own model, then its fallbacks.
     pub fn chain(&mut self, project: &Project, agent: &Definition) -> Result<Vec<Arc<dyn Model>>> {
-        let chain = agent.config.model.chain();
-        let pointers =
-            std::iter::once("/model".into()).chain((0..).map(|index| format!("/model/fallback/{index}")));
-        let connect = |(connection, pointer): (_, String)| self.connect(project, agent, connection, &pointer);
-        chain.into_iter().zip(pointers).map(connect).collect()
+        let connect =
+            |(index, connection)| self.connect(project, agent, connection, &ModelConfig::pointer(index));
+        agent.config.model.chain().into_iter().enumerate().map(connect).collect()
     }
 
     pub fn connect(

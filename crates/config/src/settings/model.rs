@@ -68,6 +68,11 @@ pub struct Connection {
 }
 
 impl ModelConfig {
+    /// Where the model at this index of the chain is written, as a JSON pointer.
+    pub fn pointer(index: usize) -> String {
+        index.checked_sub(1).map_or("/model".into(), |index| format!("/model/fallback/{index}"))
+    }
+
     /// The models to try, in order. A key is never passed on to a server that it wasn't written for.
     pub fn chain(&self) -> Vec<Connection> {
         let fallbacks = self.fallback.iter().map(|Fallback { connection }| {
