@@ -15,6 +15,8 @@ use crate::{interpreter::Interpreter, packages::Packages, run::hide_credentials}
 pub(crate) const HOST_PACKAGES: [&str; 4] = ["hermes-agent", "hermes-agent-rs", "hermes", "astrbot"];
 const MOST_REQUIREMENTS: usize = 500;
 const LONGEST: usize = 1000;
+/// The parser goes one call deeper for each.
+const MOST_BRACKETS: usize = 32;
 
 #[derive(Clone)]
 pub(crate) struct Requirement {
@@ -138,6 +140,9 @@ fn fatal_mistake(text: &str) -> Option<&'static str> {
     if names.any(|name| name.ends_with(marks)) {
         return Some("a name must end in a letter or digit");
     }
+    if text.matches('(').count() > MOST_BRACKETS {
+        return Some("it has too many brackets");
+    }
     let (_, marker) = text.split_once(';')?;
     (!marker.is_ascii()).then_some("what follows `;` must be ASCII")
 }
@@ -160,6 +165,8 @@ mod tests {
             }
         }
         assert!(refused > text.len());
-        assert!(Requirement::parse(&format!("a; {}", "(".repeat(LONGEST - 3))).is_err());
+        for depth in [MOST_BRACKETS, LONGEST - 3] {
+            assert!(Requirement::parse(&format!("a; {}", "(".repeat(depth))).is_err());
+        }
     }
 }

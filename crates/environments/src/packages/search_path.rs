@@ -1,6 +1,7 @@
 //! The folders in which a Python looks for packages.
 
 use std::{
+    collections::HashSet,
     env,
     path::{Path, PathBuf},
 };
@@ -27,7 +28,7 @@ impl SearchPath {
             Some(sites) => sites,
             None => Interpreter::of(python, project).await?.sites,
         };
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = HashSet::new();
         sites.retain(|site| seen.insert(site.clone()));
         Ok(Self { first, sites })
     }

@@ -136,13 +136,14 @@ async fn asks_any_other_python_once() {
     if let Some(path) = std::env::var_os("LIST_PLUGINS_OF") {
         return println!("{:?}", sandbox.plugins_of(&Python { path: path.into() }).await);
     }
+    let user_site = user_site();
     for module in ["json", "linecache", "platform"] {
         sandbox.write(format!("project/{module}.py"), "raise SystemExit(3)");
     }
     let python = counting(&sandbox, "bin/python3", &format!("printf Hello\n{}", run_python()));
     let (first, second) = tokio::join!(sandbox.plugins_of(&python), sandbox.plugins_of(&python));
     assert!(first == second && !first.contains(&"late".into()));
-    sandbox.declare(&user_site(), "late");
+    sandbox.declare(&user_site, "late");
     assert!(plugins_in_a_new_process(&python).contains("\"late\""));
     assert_eq!(sandbox.read("starts").len(), 1);
 
@@ -184,6 +185,6 @@ async fn remembers_a_python_that_fails_or_hangs() {
         }
         assert_eq!(sandbox.read("starts").len(), before + 1);
     }
-    let ps = real("sh").args(["-c", "ps -o stat= -p $0", sandbox.read("sleeper").trim()]).output().unwrap();
+    let ps = real("ps").args(["-o", "stat=", "-p", sandbox.read("sleeper").trim()]).output().unwrap();
     assert!(!ps.stdout.trim_ascii().starts_with(b"S"));
 }
