@@ -201,7 +201,7 @@ pub fn real(name: &str) -> Command {
 /// Neither a shim nor in a virtual environment.
 pub fn base_python() -> PathBuf {
     let code = "import os, sys; print(os.path.realpath(sys.executable))";
-    output(real("python3").args(["-c", code])).into()
+    output(real("python3").args(["-I", "-c", code])).into()
 }
 
 pub fn output(command: &mut Command) -> String {
