@@ -6,7 +6,7 @@ use hermes_api::{KeyValue, Revision, Step};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::{Run, history::Recalled};
+use crate::{history::Recalled, run::Run};
 
 pub struct Cache {
     pub store: Arc<dyn KeyValue>,
@@ -27,7 +27,7 @@ impl Cache {
         format!("cache/1/{}/", digest(&json!([agent, session])))
     }
 
-    pub(crate) fn slot(&self, agent: &str, run: &Run<'_>, recalled: &Recalled) -> Slot<'_> {
+    pub(crate) fn slot(&self, agent: &str, run: Run<'_>, recalled: &Recalled) -> Slot<'_> {
         let session = run.opening.session.as_deref().filter(|_| run.named_session);
         let context = self.by_context.then_some((&recalled.summary, &recalled.messages));
         Slot {
@@ -38,7 +38,7 @@ impl Cache {
 }
 
 impl Slot<'_> {
-    pub async fn reply(slot: Option<&Self>, run: &Run<'_>) -> Option<String> {
+    pub async fn reply(slot: Option<&Self>, run: Run<'_>) -> Option<String> {
         let Slot { cache, key } = slot?;
         let stored = match cache.store.get(key).await {
             Ok(stored) => stored?,
@@ -53,7 +53,7 @@ impl Slot<'_> {
         Some(output.into())
     }
 
-    pub async fn fill(&self, output: &str, run: &Run<'_>) {
+    pub async fn fill(&self, output: &str, run: Run<'_>) {
         let entry = json!({"task": run.opening.id, "output": output}).to_string();
         if let Err(error) =
             self.cache.store.put(&self.key, entry.as_bytes(), Some(self.cache.ttl), Revision::Any).await

@@ -2,18 +2,22 @@
 
 use hermes_api::{Error, ErrorKind, ModelReply, Result, ToolChoice};
 
-use crate::{Agent, Run, agent::Answer, history::Recalled, journal::Asking, prompt::Prompt};
+use crate::{Agent, answer::Answer, history::Recalled, journal::Asking, prompt::Prompt, run::Run};
 
 impl Agent {
     pub(crate) async fn chat(
         &self,
         recalled: &mut Recalled,
         steer: ToolChoice,
-        run: &Run<'_>,
+        run: Run<'_>,
     ) -> Result<Answer<'_>> {
         self.history.condense(recalled, run).await;
-        let mut prompt = Prompt::new(self, recalled, &run.opening.input);
-        prompt.request.tool_choice = steer;
+        let mut prompt = Prompt::build(self, recalled, run).await;
+        // The tool may be a plugin's that has gone since the config was checked.
+        if matches!(&steer, ToolChoice::Tool(name) if prompt.request.tools.iter().any(|tool| tool.name == *name))
+        {
+            prompt.request.tool_choice = steer;
+        }
         let (mut messages, mut cacheable) = (Vec::new(), true);
 
         for step in 1..=self.max_steps {
@@ -21,15 +25,15 @@ impl Agent {
             if message.tool_calls.is_empty() {
                 let (output, cacheable) = (message.content.clone(), cacheable && !truncated);
                 messages.push(message);
-                return Ok(Answer { output, cacheable, streamed: true, messages, owed: Vec::new() });
+                let streamed = !run.journal.withholds_text;
+                return Ok(Answer { output, cacheable, streamed, messages, owed: Vec::new() });
             }
             if step == self.max_steps {
                 // The model would never see these calls' results, so their effects would be for nothing.
                 break;
             }
             let results = self.tools.run_all(&message.tool_calls, run).await;
-            cacheable &=
-                self.tools.only_read(&message.tool_calls) && results.iter().all(|result| !result.is_error);
+            cacheable &= results.iter().all(|result| !result.is_error);
             for message in std::iter::once(message).chain(results) {
                 prompt.request.messages.push(message.clone());
                 messages.push(message);
@@ -43,18 +47,19 @@ impl Agent {
         .remedy("raise `task.max_steps`, or see with `hermes trace` where it goes round"))
     }
 
-    async fn ask(&self, prompt: &mut Prompt, run: &Run<'_>) -> Result<ModelReply> {
+    async fn ask(&self, prompt: &mut Prompt, run: Run<'_>) -> Result<ModelReply> {
         loop {
             let asking = Asking { purpose: "chat", repeats: prompt.mark_sent(), aloud: true };
             match run.journal.ask(&*self.model, &prompt.request, asking, run.cx).await {
-                Err(error) if error.kind == ErrorKind::ContextOverflow => match prompt.shrink() {
-                    true => run.journal.setback("shortening the prompt", error).await,
-                    false => {
-                        let remedy =
-                            "shorten the request or the instructions, or use a model with a larger window";
-                        return Err(error.remedy(remedy));
+                Err(error) if error.kind == ErrorKind::ContextOverflow => {
+                    match prompt.compress(self, run).await {
+                        true => run.journal.setback("shortening the prompt", error).await,
+                        false => {
+                            let remedy = "shorten the request or the instructions, or use a model with a larger window";
+                            return Err(error.remedy(remedy));
+                        }
                     }
-                },
+                }
                 outcome => return outcome,
             }
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use hermes_api::{ErrorKind, Memory, Message, Opening, Result, Role, SessionKey, Summary};
 
-use crate::{Run, Summariser};
+use crate::{Summariser, run::Run};
 
 /// While summaries fail, the context may grow to this many windows, so that nothing is forgotten.
 const BACKLOG_WINDOWS: usize = 4;
@@ -70,7 +70,7 @@ impl History {
         Ok(recalled)
     }
 
-    pub(crate) async fn condense(&self, recalled: &mut Recalled, run: &Run<'_>) {
+    pub(crate) async fn condense(&self, recalled: &mut Recalled, run: Run<'_>) {
         if let Some(summariser) = &self.summariser
             && let Err(error) = summariser.update(self, recalled, run).await
         {

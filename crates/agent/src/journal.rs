@@ -10,19 +10,25 @@ use std::{
 
 use async_trait::async_trait;
 use hermes_api::{
-    CallContext, Entry, Error, Event, Listener, Model, ModelReply, ModelRequest, Opening, Progress,
-    ReplySink, Result, Secrets, Step, Task, TaskStore,
+    CallContext, Entry, Error, Event, Listener, Message, Model, ModelReply, ModelRequest, Observer, Opening,
+    Progress, ReplySink, Result, Role, Secrets, Step, Task, TaskStore,
 };
 use tokio::time::Instant;
 
 /// A quick task is stored once, at its end. A slower one is stored this often, so that a crash leaves its trace.
 const SAVE_EVERY: Duration = Duration::from_millis(100);
 
-pub struct Journal<'a> {
+const WITHHELD: &str = "[withheld until hooks have seen it]";
+
+pub(crate) struct Journal<'a> {
     opening: Opening,
     began: Instant,
     entries: Mutex<Vec<Entry>>,
-    /// How many entries the store has; none once it has failed.
+    /// Whether the model's text must reach nobody before hooks have seen it.
+    pub withholds_text: bool,
+    had_effects: AtomicBool,
+    observers: Vec<Arc<dyn Observer>>,
+    /// How many entries the store has; none before the task is published, and once the store has failed.
     saved: tokio::sync::Mutex<Option<usize>>,
     store: Option<Arc<dyn TaskStore>>,
     listener: Option<&'a dyn Listener>,
@@ -50,15 +56,50 @@ impl<'a> Journal<'a> {
         listener: Option<&'a dyn Listener>,
         secrets: &'a Secrets,
     ) -> Self {
-        let (opening, saved) = (secrets.redact_all(opening.clone()), tokio::sync::Mutex::new(Some(0)));
-        Self { opening, began: Instant::now(), entries: Mutex::default(), saved, store, listener, secrets }
+        Self {
+            opening: secrets.redact_all(opening.clone()),
+            began: Instant::now(),
+            entries: Mutex::default(),
+            withholds_text: false,
+            had_effects: AtomicBool::new(false),
+            observers: Vec::new(),
+            saved: tokio::sync::Mutex::default(),
+            store,
+            listener,
+            secrets,
+        }
     }
 
-    pub(crate) fn secrets(&self) -> &Secrets {
+    /// Lets the store and the observers have the task. Until now, a hook could take a secret out of its input.
+    pub fn publish(&mut self, amended: Option<&Opening>, observers: impl Iterator<Item = Arc<dyn Observer>>) {
+        if let Some(opening) = amended {
+            self.opening = self.secrets.redact_all(opening.clone());
+        }
+        (self.observers, *self.saved.get_mut()) = (observers.collect(), Some(0));
+        self.observers.iter().for_each(|observer| observer.began(&self.opening));
+        self.entries().iter().for_each(|entry| self.show_observers(Event::Step(entry)));
+    }
+
+    pub fn len(&self) -> usize {
+        self.entries().len()
+    }
+
+    /// After a crash, the trace must show what may have happened.
+    pub async fn before_effects(&self) {
+        self.had_effects.store(true, Ordering::Relaxed);
+        self.save().await;
+    }
+
+    /// Whether a tool that isn't read-only was run.
+    pub fn had_effects(&self) -> bool {
+        self.had_effects.load(Ordering::Relaxed)
+    }
+
+    pub fn secrets(&self) -> &Secrets {
         self.secrets
     }
 
-    pub(crate) async fn record(&self, step: Step) {
+    pub async fn record(&self, step: Step) {
         let entry = self.entry(step);
         // It is in the journal before anyone is waited for, so a cancel can't lose it.
         self.entries().push(entry.clone());
@@ -66,36 +107,51 @@ impl<'a> Journal<'a> {
         log(&self.opening.agent, &entry.step);
     }
 
-    pub(crate) async fn setback(&self, during: &str, error: Error) {
+    pub async fn setback(&self, during: &str, error: Error) {
         self.record(Step::Setback { during: during.into(), error }).await;
     }
 
-    pub(crate) async fn tell(&self, event: Event<'_>) {
+    pub async fn tell(&self, event: Event<'_>) {
+        self.show_observers(event);
         if let Some(listener) = self.listener {
             listener.on_event(event).await;
         }
     }
 
+    fn show_observers(&self, event: Event<'_>) {
+        self.observers.iter().for_each(|observer| observer.observe(&self.opening, event));
+    }
+
     /// Asks `model`, and records the prompt, each failed attempt and the reply.
-    pub(crate) async fn ask(
+    pub async fn ask(
         &self,
         model: &dyn Model,
         request: &ModelRequest,
         Asking { purpose, repeats, aloud }: Asking,
         cx: &CallContext,
     ) -> Result<ModelReply> {
-        let (messages, tools) =
+        let (mut messages, tools) =
             (request.messages[repeats..].to_vec(), request.tools.iter().map(|t| t.name.clone()));
+        let (withheld, aloud) = (aloud && self.withholds_text, aloud && !self.withholds_text);
+        let withhold = |message: &mut Message| {
+            if withheld && message.role == Role::Assistant && !message.content.is_empty() {
+                (message.content, message.provider_state) = (WITHHELD.into(), None);
+            }
+        };
+        // What the model said beside its tool calls comes back in the next prompt.
+        messages.iter_mut().filter(|message| !message.tool_calls.is_empty()).for_each(withhold);
         self.record(Step::Prompt { purpose: purpose.into(), repeats, messages, tools: tools.collect() })
             .await;
         let (began, sink) = (Instant::now(), Sink { journal: self, aloud, shown: AtomicBool::new(false) });
         let reply = model.complete(request, &sink, cx).await?;
-        self.record(Step::Reply { duration_ms: milliseconds(began), reply: reply.clone() }).await;
+        let mut recorded = reply.clone();
+        withhold(&mut recorded.message);
+        self.record(Step::Reply { duration_ms: milliseconds(began), reply: recorded }).await;
         Ok(reply)
     }
 
     /// Hands the store what it lacks. A trace that can't be stored is no reason to fail the task.
-    pub(crate) async fn save(&self) {
+    pub async fn save(&self) {
         let mut saved = self.saved.lock().await;
         let Some((store, from)) = self.store.as_ref().zip(*saved) else { return };
         let entries = self.entries()[from..].to_vec();
@@ -108,7 +164,7 @@ impl<'a> Journal<'a> {
         }
     }
 
-    pub(crate) async fn saving_during<T>(&self, work: impl Future<Output = T>) -> T {
+    pub async fn saving_during<T>(&self, work: impl Future<Output = T>) -> T {
         let keep_saving = async {
             loop {
                 tokio::time::sleep(SAVE_EVERY).await;
@@ -167,6 +223,10 @@ fn log(agent: &str, step: &Step) {
         Step::ToolResult { name, content, duration_ms, .. } => {
             debug!(agent, "tool result: {name} in {duration_ms} ms: {}", json!(content));
         }
+        Step::Hook { plugin, hook, blocked, .. } => {
+            let did = if blocked.is_some() { "blocked" } else { "changed" };
+            debug!(agent, "hook: {plugin}.{} {did} it", hook.as_str());
+        }
         Step::Done { .. } | Step::Failed { .. } => {}
     }
 }
@@ -180,9 +240,9 @@ struct Sink<'a> {
 #[async_trait]
 impl ReplySink for Sink<'_> {
     async fn text(&self, text: &str) {
-        if let Some(listener) = self.journal.listener.filter(|_| self.aloud && !text.is_empty()) {
-            self.shown.store(listener.shows_text(), Ordering::Relaxed);
-            listener.on_event(Event::Text(text)).await;
+        if self.aloud && !text.is_empty() {
+            self.shown.store(self.journal.listener.is_some_and(Listener::shows_text), Ordering::Relaxed);
+            self.journal.tell(Event::Text(text)).await;
         }
     }
 
@@ -198,6 +258,7 @@ impl ReplySink for Sink<'_> {
         let entry =
             self.journal.entry(Step::Setback { during: format!("asking {model}"), error: error.clone() });
         log(&self.journal.opening.agent, &entry.step);
+        self.journal.show_observers(Event::Step(&entry));
         self.journal.entries().push(entry);
     }
 }

@@ -1,8 +1,8 @@
 //! What the model sees: one system message, whole earlier turns, then the turn in progress.
 
-use hermes_api::{Message, ModelRequest, Role, text};
+use hermes_api::{Error, ErrorKind, Message, ModelRequest, Result, Role, text};
 
-use crate::{Agent, history::Recalled};
+use crate::{Agent, history::Recalled, run::Run};
 
 /// A tool result or summary of this many bytes is not shortened further.
 const SHORT_ENOUGH: usize = 512;
@@ -18,7 +18,47 @@ pub(crate) struct Prompt {
 }
 
 impl Prompt {
-    pub fn new(agent: &Agent, recalled: &Recalled, input: &str) -> Self {
+    /// Each context engine gets what the one before left. One that fails is skipped.
+    pub async fn build(agent: &Agent, recalled: &Recalled, run: Run<'_>) -> Self {
+        let mut prompt = Self::new(agent, recalled, &run.opening.input);
+        for extension in agent.extensions.current() {
+            if let Some(engine) = &extension.context_engine {
+                let built = engine.build(&prompt.request.messages, run.cx).await;
+                if let Some(messages) = usable(built, &extension.name, run).await {
+                    prompt.adopt(messages);
+                }
+            }
+        }
+        prompt
+    }
+
+    /// Makes it smaller, through a context engine if one will. False if nothing can.
+    pub async fn compress(&mut self, agent: &Agent, run: Run<'_>) -> bool {
+        let total = |messages: &[Message]| messages.iter().map(size).sum::<usize>();
+        for extension in agent.extensions.current() {
+            if let Some(engine) = &extension.context_engine {
+                let compressed = engine.compress(&self.request.messages, run.cx).await;
+                // Every round costs a request to the model, so it has to gain more than a few bytes.
+                let most = total(&self.request.messages) * 9 / 10;
+                if let Some(messages) = usable(compressed, &extension.name, run).await
+                    && total(&messages) <= most
+                {
+                    self.adopt(messages);
+                    return true;
+                }
+            }
+        }
+        self.shrink()
+    }
+
+    fn adopt(&mut self, messages: Vec<Message>) {
+        let start = usize::from(messages[0].role == Role::System);
+        let end = messages.iter().rposition(|message| message.role == Role::User).unwrap_or(start);
+        (self.history, self.summary, self.sent) = (start..end, None, 0);
+        self.request.messages = messages;
+    }
+
+    fn new(agent: &Agent, recalled: &Recalled, input: &str) -> Self {
         let summary =
             recalled.summary.as_ref().map(|s| format!("Summary of the earlier conversation:\n{}", s.text));
         // Some chat templates refuse a second system message, so the summary joins the first.
@@ -46,7 +86,7 @@ impl Prompt {
 
     /// Halves the long tool results, the rest of the history, or the summary: whichever takes most room.
     /// False if none can shrink.
-    pub fn shrink(&mut self) -> bool {
+    fn shrink(&mut self) -> bool {
         self.sent = 0;
         let messages = &mut self.request.messages;
         let results =
@@ -81,6 +121,26 @@ impl Prompt {
         self.request.messages.drain(self.history.start..self.history.start + count);
         self.history.end -= count;
         count > 0
+    }
+}
+
+async fn usable(given: Result<Option<Vec<Message>>>, engine: &str, run: Run<'_>) -> Option<Vec<Message>> {
+    match given.transpose()?.and_then(well_formed) {
+        Ok(messages) => Some(messages),
+        Err(error) => {
+            run.journal.setback(&format!("skipping the context engine {engine}"), error).await;
+            None
+        }
+    }
+}
+
+/// A plugin's messages as servers demand them, with all system messages joined in the first.
+pub(crate) fn well_formed(messages: Vec<Message>) -> Result<Vec<Message>> {
+    let (system, turns): (Vec<_>, Vec<_>) = messages.into_iter().partition(|m| m.role == Role::System);
+    let system = system.into_iter().map(|message| message.content).reduce(|a, b| format!("{a}\n\n{b}"));
+    match paired(&turns) {
+        turns if turns.is_empty() => Err(Error::new(ErrorKind::Input, "none of the messages is the user's")),
+        turns => Ok(system.map(Message::system).into_iter().chain(turns).collect()),
     }
 }
 

@@ -3,9 +3,11 @@
 use std::{sync::Arc, time::Duration};
 
 use fancy_regex::Regex;
-use hermes_api::{Error, ErrorKind, Handler, Message, Model, ModelRequest, Object, Route, text::excerpt};
+use hermes_api::{
+    Error, ErrorKind, Handler, Intent, Message, Model, ModelRequest, Object, Route, text::excerpt,
+};
 
-use crate::{Agent, Run, journal::Asking};
+use crate::{Agent, journal::Asking, run::Run};
 
 /// The model needs only the gist of a long text to route it.
 const MAX_ROUTED_CHARS: usize = 2000;
@@ -51,14 +53,18 @@ pub(crate) struct Decision<'a> {
 }
 
 impl Router {
-    pub(crate) async fn decide(&self, agent: &str, model: &dyn Model, run: &Run<'_>) -> Decision<'_> {
+    /// Patterns come first, then intent plugins, then the model.
+    pub(crate) async fn decide(&self, agent: &Agent, run: Run<'_>) -> Decision<'_> {
         let matched = if self.mode == Mode::Llm { None } else { self.first_match(run).await };
         let (rule, reason, params) = match matched {
             Some((rule, reason, params)) => (Some(rule), reason, params),
             None if self.rules.is_empty() => (None, "there are no rules".into(), Object::new()),
-            None if self.mode == Mode::Keyword => (None, "no pattern matches".into(), Object::new()),
             None => {
-                let (rule, reason) = self.ask(model, run).await;
+                let (rule, reason) = match self.classify(agent, run).await {
+                    Some((rule, reason)) => (Some(rule), reason),
+                    None if self.mode == Mode::Keyword => (None, "no pattern matches".into()),
+                    None => self.ask(&*agent.model, run).await,
+                };
                 let pattern = rule.and_then(|rule| rule.pattern.as_ref());
                 let found = pattern.and_then(|pattern| search(pattern, &run.opening.input).ok()?);
                 (rule, reason, found.map(|(_, params)| params).unwrap_or_default())
@@ -66,11 +72,11 @@ impl Router {
         };
         let destination = rule.map_or(&self.default, |rule| &rule.destination);
         let (name, handler) = (rule.map(|rule| rule.name.clone()), destination.name.clone());
-        let route = Route { agent: agent.to_owned(), rule: name, handler, reason, params };
+        let route = Route { agent: agent.name.clone(), rule: name, handler, reason, params };
         Decision { route, destination, timeout: rule.and_then(|rule| rule.timeout) }
     }
 
-    async fn first_match(&self, run: &Run<'_>) -> Option<(&Rule, String, Object)> {
+    async fn first_match(&self, run: Run<'_>) -> Option<(&Rule, String, Object)> {
         for rule in &self.rules {
             let Some(pattern) = &rule.pattern else { continue };
             match search(pattern, &run.opening.input) {
@@ -91,7 +97,31 @@ impl Router {
         None
     }
 
-    async fn ask(&self, model: &dyn Model, run: &Run<'_>) -> (Option<&Rule>, String) {
+    async fn classify(&self, agent: &Agent, run: Run<'_>) -> Option<(&Rule, String)> {
+        for extension in agent.extensions.current() {
+            let Some(classifier) = &extension.classifier else { continue };
+            let intents: Vec<_> = (self.rules.iter())
+                .map(|rule| Intent { name: &rule.name, description: rule.description.as_deref() })
+                .collect();
+            let error = match classifier.classify(&run.opening.input, &intents, run.cx).await {
+                Ok(None) => continue,
+                Ok(Some(name)) => match self.rules.iter().find(|rule| rule.name == name) {
+                    Some(rule) => {
+                        return Some((rule, format!("the plugin {} chose rule {name}", extension.name)));
+                    }
+                    None if name == "default" => continue,
+                    None => {
+                        Error::new(ErrorKind::NotFound, format!("no rule is named `{}`", excerpt(&name, 60)))
+                    }
+                },
+                Err(error) => error,
+            };
+            run.journal.setback(&format!("skipping the intent plugin {}", extension.name), error).await;
+        }
+        None
+    }
+
+    async fn ask(&self, model: &dyn Model, run: Run<'_>) -> (Option<&Rule>, String) {
         let mut menu =
             "Choose the route that fits the user's message. Don't answer the message. Reply with the \
                         route's name alone, or with `default` if none fits.\n"

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use hermes_api::{Error, ErrorKind, Message, Model, ModelRequest, Result, Role, Summary, text};
 
-use crate::{History, Run, history::Recalled, journal::Asking};
+use crate::{History, history::Recalled, journal::Asking, run::Run};
 
 const INSTRUCTIONS: &str = "Summarise the conversation below for an assistant who will carry it on. Keep every \
     name, number, decision, preference and open question. Write in the conversation's language, and reply with \
@@ -25,7 +25,7 @@ impl Summariser {
         &self,
         history: &History,
         recalled: &mut Recalled,
-        run: &Run<'_>,
+        run: Run<'_>,
     ) -> Result<()> {
         let covered = recalled.summary.as_ref().map_or(0, |summary| summary.end);
         let threshold = (history.window as f64 * self.trigger).round().max(2.0) as usize;
@@ -53,7 +53,7 @@ impl Summariser {
         &self,
         earlier: Option<&Summary>,
         batch: &[Message],
-        run: &Run<'_>,
+        run: Run<'_>,
     ) -> Result<(String, usize)> {
         let spent = run.cx.clock.spent(run.cx.clock.remaining() / 3);
         tokio::select! {
@@ -67,7 +67,7 @@ impl Summariser {
         &self,
         earlier: Option<&Summary>,
         batch: &[Message],
-        run: &Run<'_>,
+        run: Run<'_>,
     ) -> Result<(String, usize)> {
         let mut halvings = 0;
         loop {

@@ -3,7 +3,10 @@ use std::{sync::Arc, time::Duration};
 use tokio::{sync::watch, time::Instant};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Host, Object, Result};
+
+/// How deep tools and hooks may call one another.
+const MAX_CHAIN: usize = 16;
 
 /// Goes with every call that a task makes.
 ///
@@ -16,10 +19,14 @@ pub struct CallContext {
     pub cancel: CancellationToken,
     /// The W3C `traceparent` that the task joins.
     pub trace: Option<Arc<str>>,
-    /// The tools that led to this call, outermost first.
+    /// The tools and hooks that led to this call, outermost first.
     pub chain: Vec<String>,
     /// How long a provider may stay silent, where another could be asked in its place.
     pub patience: Option<Duration>,
+    /// The task's metadata, with `session_id` and `agent`.
+    pub metadata: Arc<Object>,
+    /// The way back into the task.
+    pub host: Option<Arc<dyn Host>>,
 }
 
 impl CallContext {
@@ -31,7 +38,28 @@ impl CallContext {
             trace: None,
             chain: Vec::new(),
             patience: None,
+            metadata: Arc::default(),
+            host: None,
         }
+    }
+
+    /// The context for a call to `name`. Fails if that call is what led here.
+    pub fn entering(&self, name: &str) -> Result<Self> {
+        let fault = match self.chain.len() {
+            _ if self.chain.iter().any(|earlier| earlier == name) => "these calls form a cycle",
+            MAX_CHAIN.. => "these calls nest too deep",
+            _ => {
+                let mut inner = self.clone();
+                inner.chain.push(name.to_owned());
+                return Ok(inner);
+            }
+        };
+        Err(Error::new(ErrorKind::Refused, format!("{fault}: {} → {name}", self.chain.join(" → "))))
+    }
+
+    /// The same context with a clock of its own.
+    pub fn afresh(&self, limit: Duration) -> Self {
+        Self { clock: Clock::start(limit), ..self.clone() }
     }
 
     /// Runs `work` until it ends, the time is up, or the caller cancels.

@@ -24,6 +24,8 @@ pub enum ErrorKind {
     Billing,
     /// The other side understood and said no.
     Refused,
+    /// A hook stopped it.
+    Blocked,
     /// The other side said something that can't be understood.
     Protocol,
     /// A process of ours died.
@@ -46,8 +48,8 @@ impl ErrorKind {
         use ErrorKind::*;
         match self {
             Unavailable | RateLimited | Timeout | Crashed => true,
-            Config | Input | NotFound | ContextOverflow | Auth | Billing | Refused | Protocol | Storage
-            | Conflict | Busy | Cancelled | StepLimit | Failed => false,
+            Config | Input | NotFound | ContextOverflow | Auth | Billing | Refused | Blocked | Protocol
+            | Storage | Conflict | Busy | Cancelled | StepLimit | Failed => false,
         }
     }
 }

@@ -4,6 +4,8 @@
 
 mod context;
 mod error;
+mod extension;
+mod hook;
 mod message;
 mod model;
 mod secrets;
@@ -14,6 +16,8 @@ mod tool;
 
 pub use context::{CallContext, Clock};
 pub use error::{Error, ErrorKind, Result};
+pub use extension::{Classifier, ContextEngine, Extension, Extensions, Host, Intent, Observer};
+pub use hook::{Hook, HookAction, HookCall, HookPoint};
 pub use message::{Message, ProviderState, Role, ToolCall};
 pub use model::{Model, ModelReply, ModelRequest, Progress, ReplySink, ToolChoice, Unwatched, Usage};
 pub use secrets::Secrets;

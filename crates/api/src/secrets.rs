@@ -1,4 +1,8 @@
-use std::{borrow::Cow, fmt, sync::Arc};
+use std::{
+    borrow::Cow,
+    fmt,
+    sync::{Arc, PoisonError, RwLock, RwLockReadGuard},
+};
 
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -10,25 +14,41 @@ const SHORTEST: usize = 6;
 /// A shorter line of a longer secret, such as a lone brace, gives nothing away.
 const SHORTEST_LINE: usize = 16;
 /// The keys whose values tell our types' variants apart.
-const TAGS: [&str; 5] = ["type", "role", "kind", "status", "created"];
+const TAGS: [&str; 6] = ["type", "role", "kind", "status", "created", "hook"];
 const MASK: &str = "[redacted]";
 
 /// The values that must appear in no log, trace or error.
+///
+/// Clones share them, so one that is added later, with a plugin's new settings, is hidden everywhere.
 #[derive(Clone, Default)]
-pub struct Secrets(Arc<[String]>);
+pub struct Secrets(Arc<RwLock<Vec<String>>>);
 
 impl Secrets {
     pub fn new(values: impl IntoIterator<Item = String>) -> Self {
-        let mut values: Vec<_> =
-            values.into_iter().flat_map(spellings).filter(|value| value.len() >= SHORTEST).collect();
+        let secrets = Self::default();
+        secrets.add(values.into_iter().flat_map(spellings).filter(|value| value.len() >= SHORTEST).collect());
+        secrets
+    }
+
+    pub fn absorb(&self, other: &Self) {
+        let more = other.values().clone();
+        self.add(more);
+    }
+
+    fn add(&self, more: Vec<String>) {
+        let mut values = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        values.extend(more);
         // Longest first, so that a secret inside another doesn't leave the rest of that one showing.
         values.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
         values.dedup();
-        Self(values.into())
+    }
+
+    fn values(&self) -> RwLockReadGuard<'_, Vec<String>> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        self.0.iter().fold(Cow::Borrowed(text), |text, secret| match text.contains(secret) {
+        self.values().iter().fold(Cow::Borrowed(text), |text, secret| match text.contains(secret) {
             true => Cow::Owned(text.replace(secret, MASK)),
             false => text,
         })
@@ -45,7 +65,8 @@ impl Secrets {
     /// Redacts every string in `data`, wherever it is.
     pub fn redact_all<T: Serialize + DeserializeOwned>(&self, data: T) -> T {
         // Nearly always there is nothing to hide, and searching flat text is cheaper than building a tree.
-        if self.0.is_empty() || serde_json::to_string(&data).is_ok_and(|json| !self.is_in(&json)) {
+        let is_empty = self.values().is_empty();
+        if is_empty || serde_json::to_string(&data).is_ok_and(|json| !self.is_in(&json)) {
             return data;
         }
         // A secret that is also a word of the format would spoil it, so a second try leaves those words.
@@ -62,7 +83,7 @@ impl Secrets {
     }
 
     fn is_in(&self, text: &str) -> bool {
-        self.0.iter().any(|secret| text.contains(secret))
+        self.values().iter().any(|secret| text.contains(secret))
     }
 
     /// Returns whether anything changed.

@@ -5,7 +5,7 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Message, ModelReply, Object, Progress, ToolCall, Usage};
+use crate::{Error, HookPoint, Message, ModelReply, Object, Progress, ToolCall, Usage};
 
 /// What was asked.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -66,6 +66,17 @@ pub enum Step {
         content: String,
         is_error: bool,
         duration_ms: u64,
+    },
+    /// A hook changed what it was shown, or blocked it.
+    Hook {
+        plugin: String,
+        hook: HookPoint,
+        /// A tool call's new arguments.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        arguments: Option<Object>,
+        /// The reason.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        blocked: Option<String>,
     },
     Done {
         output: String,

@@ -1,4 +1,4 @@
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use hermes_api::{CallContext, Error, ErrorKind, Handler, Message, Object, Opening, Result, Tool, ToolSpec};
@@ -7,8 +7,8 @@ use hermes_api::{CallContext, Error, ErrorKind, Handler, Message, Object, Openin
 const TOOL_SHARE: f64 = 0.8;
 
 /// A tool or handler with a time limit of its own.
-pub struct Timed<T> {
-    pub inner: T,
+pub struct Timed<T: ?Sized> {
+    pub inner: Arc<T>,
     pub limit: Duration,
 }
 
@@ -30,7 +30,7 @@ async fn within(
 }
 
 #[async_trait]
-impl<T: Tool> Tool for Timed<T> {
+impl<T: Tool + ?Sized> Tool for Timed<T> {
     fn spec(&self) -> &ToolSpec {
         self.inner.spec()
     }
@@ -42,7 +42,7 @@ impl<T: Tool> Tool for Timed<T> {
 }
 
 #[async_trait]
-impl<T: Handler> Handler for Timed<T> {
+impl<T: Handler + ?Sized> Handler for Timed<T> {
     async fn handle(&self, task: &Opening, history: &[Message], cx: &CallContext) -> Result<String> {
         within(self.limit, "it", cx, self.inner.handle(task, history, cx)).await
     }

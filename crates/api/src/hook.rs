@@ -1,0 +1,72 @@
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+use crate::{CallContext, Error, Object, Result};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HookPoint {
+    OnMessage,
+    OnToolCall,
+    OnResponse,
+    OnSessionStart,
+    OnSessionEnd,
+    OnError,
+}
+
+impl HookPoint {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::OnMessage => "on_message",
+            Self::OnToolCall => "on_tool_call",
+            Self::OnResponse => "on_response",
+            Self::OnSessionStart => "on_session_start",
+            Self::OnSessionEnd => "on_session_end",
+            Self::OnError => "on_error",
+        }
+    }
+}
+
+/// What a hook is shown.
+#[derive(Debug, Clone, Copy, Serialize)]
+#[serde(tag = "hook", rename_all = "snake_case")]
+pub enum HookCall<'a> {
+    OnMessage { text: &'a str },
+    OnToolCall { name: &'a str, arguments: &'a Object },
+    OnResponse { text: &'a str },
+    OnSessionStart,
+    OnSessionEnd,
+    OnError { error: &'a Error },
+}
+
+impl HookCall<'_> {
+    pub fn point(self) -> HookPoint {
+        match self {
+            Self::OnMessage { .. } => HookPoint::OnMessage,
+            Self::OnToolCall { .. } => HookPoint::OnToolCall,
+            Self::OnResponse { .. } => HookPoint::OnResponse,
+            Self::OnSessionStart => HookPoint::OnSessionStart,
+            Self::OnSessionEnd => HookPoint::OnSessionEnd,
+            Self::OnError { .. } => HookPoint::OnError,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum HookAction {
+    Pass,
+    Text(String),
+    Arguments(Object),
+    /// The reason.
+    Block(String),
+}
+
+#[async_trait]
+pub trait Hook: Send + Sync {
+    fn handles(&self, point: HookPoint) -> bool;
+
+    /// Whether its failure blocks what it was shown. Otherwise it is skipped.
+    fn fails_closed(&self) -> bool;
+
+    async fn run(&self, call: HookCall<'_>, cx: &CallContext) -> Result<HookAction>;
+}
