@@ -8,6 +8,7 @@ mod dotenv;
 mod lookup;
 mod node;
 mod overlay;
+mod plugin;
 mod problem;
 mod project;
 mod rules;
@@ -19,6 +20,8 @@ mod variables;
 mod yaml;
 
 pub use lookup::Lookup;
+pub use node::same_name;
+pub use plugin::{Capability, Manifest, PluginConfig, Policy, Reload, Resources, check_schema};
 pub use problem::{Problem, Problems, suggest};
 pub use project::{Definition, Project};
 pub use schema::schema;

@@ -17,12 +17,19 @@ pub struct Lookup {
     pub current_folder: PathBuf,
     pub home: Option<PathBuf>,
     pub variables: HashMap<String, String>,
+    /// Whether `./plugins` is loaded even if the current folder has no config.
+    pub trusts_current_folder: bool,
+    /// The Python that embeds the agent. It runs tools and plugins where no environment is chosen.
+    pub python: Option<PathBuf>,
+    /// Further folders to look for engines in.
+    pub engines: Vec<PathBuf>,
 }
 
 pub(crate) struct Found {
     pub folder: PathBuf,
     /// The base, then the overlay: those of them that exist.
     pub files: Vec<PathBuf>,
+    pub plugin_folders: Vec<PathBuf>,
     pub notices: Vec<String>,
 }
 
@@ -36,6 +43,7 @@ impl Lookup {
             current_folder: std::env::current_dir().unwrap_or_default(),
             home: std::env::home_dir(),
             variables: variables.collect(),
+            ..Self::default()
         }
     }
 
@@ -56,7 +64,7 @@ impl Lookup {
             .collect()
     }
 
-    fn overlay_of(&self, base: &Path) -> Option<PathBuf> {
+    pub(crate) fn overlay_of(&self, base: &Path) -> Option<PathBuf> {
         let extension = base.extension().unwrap_or("yaml".as_ref()).display();
         Some(base.with_extension(format!("{}.{extension}", self.env()?)))
     }
@@ -83,14 +91,19 @@ impl Lookup {
             let error = Error::new(ErrorKind::Config, format!("{} doesn't exist", candidates[0].display()));
             return Err(error.remedy("check the path, or write a project with `hermes init`"));
         }
-        let folder =
-            base.and_then(|base| base.parent()).map_or(fallback, |folder| folder.components().collect());
+        let folder = base
+            .and_then(|base| base.parent())
+            .map_or(fallback.clone(), |folder| folder.components().collect());
+        let mut plugin_folders = vec![folder.join("plugins")];
+        plugin_folders.extend(self.home.as_ref().map(|_| fallback.join("plugins")));
         let mut notices = Vec::new();
         if let Some(overlay) = self.overlay_of(base.unwrap_or(&candidates[0])).filter(|file| !file.exists()) {
             notices.push(format!("{} doesn't exist, so nothing is laid over the config", overlay.display()));
         }
         if self.config.is_none() && folder != *here {
-            if here.join("plugins").is_dir() {
+            if self.trusts_current_folder {
+                plugin_folders.insert(0, here.join("plugins"));
+            } else if here.join("plugins").is_dir() {
                 notices.push("skipped ./plugins, because this folder has no config.yaml".into());
             }
             if here.join("config.yml").exists() {
@@ -98,6 +111,12 @@ impl Lookup {
                     .push("skipped ./config.yml: rename it to config.yaml, or name it with --config".into());
             }
         }
-        Ok(Found { folder, files: base.map(|base| self.layers(base)).unwrap_or_default(), notices })
+        plugin_folders.dedup();
+        Ok(Found {
+            folder,
+            files: base.map(|base| self.layers(base)).unwrap_or_default(),
+            plugin_folders,
+            notices,
+        })
     }
 }

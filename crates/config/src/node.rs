@@ -34,6 +34,11 @@ pub(crate) fn fold(name: &str) -> String {
     name.trim().chars().filter(|c| !matches!(c, '-' | '_')).flat_map(char::to_lowercase).collect()
 }
 
+/// Whether two names differ at most in case, `-` and `_`.
+pub fn same_name(a: &str, b: &str) -> bool {
+    fold(a) == fold(b)
+}
+
 impl Node {
     pub fn fields(&self) -> &[Field] {
         match &self.kind {

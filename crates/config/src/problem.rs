@@ -91,13 +91,14 @@ impl From<Problems> for Error {
 /// A remedy for a name that is not one of `known`: the nearest if one is near, else the list.
 pub fn suggest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<_> = known.into_iter().collect();
-    let typed: String = fold(name).chars().take(64).collect();
-    let nearest = known
-        .iter()
-        .map(|candidate| (strsim::jaro_winkler(&typed, &fold(candidate)), candidate))
-        .max_by(|a, b| a.0.total_cmp(&b.0));
-    match nearest {
-        Some((likeness, candidate)) if likeness >= 0.85 => format!("did you mean `{candidate}`?"),
-        _ => format!("use one of: {}", known.join(", ")),
+    match nearest(name, known.iter().copied()) {
+        Some(candidate) => format!("did you mean `{candidate}`?"),
+        None => format!("use one of: {}", known.join(", ")),
     }
+}
+
+pub(crate) fn nearest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let typed: String = fold(name).chars().take(64).collect();
+    let likenesses = known.map(|candidate| (strsim::jaro_winkler(&typed, &fold(candidate)), candidate));
+    likenesses.filter(|(likeness, _)| *likeness >= 0.85).max_by(|a, b| a.0.total_cmp(&b.0)).map(|best| best.1)
 }

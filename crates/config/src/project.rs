@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::{
     Config, Lookup, Problem, Problems, dotenv,
     lookup::Found,
-    node::{Field, Kind, Node},
+    node::{Field, Kind, Node, same_name},
     overlay::{forget, overlay},
     problem::Location,
     rules, schema,
@@ -21,6 +21,7 @@ use crate::{
 
 const MAX_AGENTS: usize = 256;
 
+#[derive(Clone)]
 pub struct Project {
     /// Where relative paths start.
     pub folder: PathBuf,
@@ -33,16 +34,22 @@ pub struct Project {
     pub secret_variables: Vec<String>,
     /// What the user should hear of, though nothing is wrong.
     pub notices: Vec<String>,
-    home: Option<PathBuf>,
+    /// Where plugins are looked for. New ones go in the first.
+    pub plugin_folders: Vec<PathBuf>,
+    /// What it was loaded with, and can be loaded again with.
+    pub lookup: Lookup,
+    pub(crate) variables: Variables,
 }
 
 /// One agent's settings, and where they were written.
+#[derive(Clone)]
 pub struct Definition {
     pub name: String,
     pub config: Config,
     /// Its own files, leaving out those that it inherits from. Empty if all is default.
     pub files: Vec<PathBuf>,
-    source: Node,
+    is_main: bool,
+    pub(crate) source: Node,
 }
 
 impl Definition {
@@ -61,6 +68,16 @@ impl Definition {
         !self.files.iter().any(|file| *file == *self.source.locate(pointer).file)
     }
 
+    /// Whether the config switches this plugin on or off, if it says.
+    pub fn enables(&self, plugin: &str) -> Option<bool> {
+        self.config.plugins.iter().find(|(name, _)| same_name(name, plugin))?.1.enabled
+    }
+
+    /// Whether this is a file of `agents/` that does without the plugin.
+    pub fn switches_off(&self, plugin: &str) -> bool {
+        !self.is_main && self.enables(plugin) == Some(false) && !self.inherits(&format!("/plugins/{plugin}"))
+    }
+
     /// An agent goes by its name, and by its file's.
     pub fn is_called(&self, name: &str) -> bool {
         self.name == name
@@ -70,7 +87,7 @@ impl Definition {
 
 impl Project {
     pub fn load(lookup: &Lookup) -> Result<Self> {
-        let Found { folder, files, notices } = lookup.find()?;
+        let Found { folder, files, plugin_folders, notices } = lookup.find()?;
         let nothing = Node { at: Location::whole(&folder.join("config.yaml")), kind: Kind::Blank };
         let source = read_over(nothing, &files)?;
         refuse_foreign(&source)?;
@@ -82,21 +99,22 @@ impl Project {
                 (dotenv::read(&folder.join(".env"), &mut variables)?, agent_files(&folder.join("agents"))?)
             }
         };
-        let mut loader = Loader { schema: schema::strict(), variables, hidden: Hidden::default() };
+        let mut loader = Loader { schema: schema::of::<Config>(), variables, hidden: Hidden::default() };
 
         let mut inherited = source.clone();
         forget(&mut inherited, "agent", &["name"]);
-        let (mut agents, mut problems) = (vec![loader.define(source, files, "hermes")?], Problems::default());
+        let (mut agents, mut problems) = (vec![loader.define(source, files, None)?], Problems::default());
         for file in agent_files {
             let (files, stem) =
                 (lookup.layers(&file), file.file_stem().unwrap_or_default().to_string_lossy());
-            let agent =
-                read_over(inherited.clone(), &files).and_then(|source| loader.define(source, files, &stem));
+            let agent = read_over(inherited.clone(), &files)
+                .and_then(|source| loader.define(source, files, Some(&stem)));
             let Some(agent) = problems.absorb(agent) else { continue };
             if agents.iter().any(|other| other.name == agent.name) {
                 let message = format!("another agent is named `{}` too", agent.name);
                 problems.push(Location::whole(&file).problem(message, "give it an `agent.name` of its own"));
             }
+            problems.absorb(rules::check_plugin_switches(&agent));
             agents.push(agent);
         }
 
@@ -107,7 +125,31 @@ impl Project {
         let secrets = hidden.with(dotenv.iter().map(|(name, value)| (name, value)).chain(exported));
         let secret_variables = hidden.variables;
         dotenv.retain(|(name, _)| !lookup.variables.contains_key(name));
-        Ok(Self { folder, agents, dotenv, secrets, secret_variables, notices, home: lookup.home.clone() })
+        let (lookup, variables) = (lookup.clone(), loader.variables);
+        Ok(Self {
+            folder,
+            agents,
+            dotenv,
+            secrets,
+            secret_variables,
+            notices,
+            plugin_folders,
+            lookup,
+            variables,
+        })
+    }
+
+    /// The files whose change may change the main agent's settings, whether they exist or not.
+    pub fn sources(&self) -> Vec<PathBuf> {
+        let base = self.agents[0].files.first().cloned().unwrap_or_else(|| self.folder.join("config.yaml"));
+        self.lookup.overlay_of(&base).into_iter().chain([self.folder.join(".env"), base]).collect()
+    }
+
+    /// Whether the environment or `.env` sets a variable. One that is named like a secret is hidden from now on.
+    pub fn lends(&self, name: &str) -> bool {
+        let variable = self.variables.0.get_key_value(name);
+        self.secrets.absorb(&Hidden::default().with(variable.into_iter()));
+        variable.is_some()
     }
 
     /// The agent that is called `name`; with none, the main one.
@@ -137,7 +179,7 @@ impl Project {
 
     /// A path as the config means it: from its folder, with `~` for the home folder.
     pub fn path(&self, typed: &str) -> PathBuf {
-        match typed.strip_prefix("~/").zip(self.home.as_ref()) {
+        match typed.strip_prefix("~/").zip(self.lookup.home.as_ref()) {
             Some((rest, home)) => home.join(rest),
             None => self.folder.join(typed),
         }
@@ -155,18 +197,21 @@ impl Loader {
         &mut self,
         source: Node,
         files: Vec<PathBuf>,
-        default_name: &str,
+        file_stem: Option<&str>,
     ) -> Result<Definition, Problems> {
-        let mut typing =
-            Typing { variables: &self.variables, hidden: &mut self.hidden, problems: Problems::default() };
+        let mut typing = Typing {
+            variables: Some(&self.variables),
+            hidden: &mut self.hidden,
+            problems: Problems::default(),
+        };
         let typed = typing.value(&source, &self.schema, "");
         let config: Config = match typing.problems.or(typed)? {
             Some(typed) => serde_json::from_value(typed)
                 .map_err(|error| source.at.problem(error.to_string(), "see `hermes config schema`"))?,
             None => Config::default(),
         };
-        let name = config.agent.name.clone().unwrap_or_else(|| default_name.to_owned());
-        let agent = Definition { name, config, files, source };
+        let name = config.agent.name.clone().unwrap_or_else(|| file_stem.unwrap_or("hermes").to_owned());
+        let agent = Definition { name, config, files, is_main: file_stem.is_none(), source };
         rules::check(&agent).map(|()| agent)
     }
 }

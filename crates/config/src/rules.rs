@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::{Backend, Connection, Definition, MemoryConfig, Mode, ModelConfig, Problems};
+use crate::{Backend, Connection, Definition, MemoryConfig, ModelConfig, Problems};
 
 pub(crate) fn check(agent: &Definition) -> Result<(), Problems> {
     let mut problems = Problems::default();
@@ -24,10 +24,21 @@ pub(crate) fn check(agent: &Definition) -> Result<(), Problems> {
         if rule.name.as_ref().is_some_and(|name| !names.insert(name.to_lowercase())) {
             report(&pointer("name"), "an earlier rule has this name", "rename one of them");
         }
-        if rule.pattern.is_none() && config.router.mode == Mode::Keyword {
-            let remedy =
-                "add a `pattern` (in quotes if it starts with #), or set `router.mode` to hybrid or llm";
-            report(&pointer("pattern"), "a rule with no pattern never matches in keyword mode", remedy);
+    }
+    problems.or(())
+}
+
+/// All agents share one process for each plugin, so the main config has its settings.
+pub(crate) fn check_plugin_switches(agent: &Definition) -> Result<(), Problems> {
+    let mut problems = Problems::default();
+    for (name, block) in &agent.config.plugins {
+        let switched_on = (block.enabled == Some(true)).then_some("enabled");
+        for key in block.own.keys().map(String::as_str).chain(switched_on) {
+            let pointer = format!("/plugins/{name}/{key}");
+            if !agent.inherits(&pointer) {
+                let message = "a file in agents/ can only switch a plugin off, with `enabled: false`";
+                problems.push(agent.problem(&pointer, message, "move this setting to the main config"));
+            }
         }
     }
     problems.or(())

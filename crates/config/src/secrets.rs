@@ -29,12 +29,16 @@ impl Hidden {
 
 /// The secrets in `text`, which is the value of the key at `path`.
 pub(crate) fn secrets_in(text: &str, schema: &Value, path: &str) -> Vec<String> {
-    let passes_through = path.contains(".headers.") || path.contains(".extra_body.");
+    let passes_through = path.contains(".headers.") || path.contains(".extra_body.") || is_plugins(path);
     if schema["writeOnly"] == true || (passes_through && named(path, text).is_some()) {
         // A server may echo the token of `Bearer TOKEN` alone.
         return [Some(text), text.rsplit(' ').next()].into_iter().flatten().map(str::to_owned).collect();
     }
-    if schema["format"] == "uri" { in_url(text) } else { Vec::new() }
+    if schema["format"] == "uri" || is_plugins(path) { in_url(text) } else { Vec::new() }
+}
+
+pub(crate) fn is_plugins(path: &str) -> bool {
+    path.starts_with("plugins.")
 }
 
 fn in_url(text: &str) -> Vec<String> {

@@ -11,13 +11,14 @@ use crate::{
     node::{Field, Kind, Node, fold},
     problem::{Location, suggest},
     schema::type_of,
-    secrets::{Hidden, secrets_in},
+    secrets::{Hidden, is_plugins, secrets_in},
     variables::Variables,
     yaml::{duplicate, punctuation_slip},
 };
 
 pub(crate) struct Typing<'a> {
-    pub variables: &'a Variables,
+    /// With none, `${NAME}` is text like any other.
+    pub variables: Option<&'a Variables>,
     pub hidden: &'a mut Hidden,
     pub problems: Problems,
 }
@@ -46,6 +47,7 @@ impl Typing<'_> {
                 _ => self.not_a_block(&node.at, schema, path),
             },
             (Kind::Text { text, quoted }, _) => self.scalar(text, *quoted, &node.at, schema, path),
+            (Kind::List(items), "object") if items.is_empty() => None,
             (Kind::List(_), "object") => self.not_a_block(&node.at, schema, path),
             _ => self.refuse(
                 &node.at,
@@ -61,7 +63,7 @@ impl Typing<'_> {
     }
 
     fn not_a_block(&mut self, at: &Location, schema: &Value, path: &str) -> Option<Value> {
-        let keys: Vec<_> = properties(schema).map(|(key, _)| key).collect();
+        let keys: Vec<_> = properties(schema).map(|(key, _)| key).take(8).collect();
         let (what, remedy) = match (schema["required"][0].as_str(), keys.join(", ")) {
             (Some(key), _) => (format!("each entry of `{path}`"), format!("start it with `- {key}: ...`")),
             (None, keys) if path.is_empty() => {
@@ -89,16 +91,20 @@ impl Typing<'_> {
         let within = |key: &str| if path.is_empty() { key.to_owned() } else { format!("{path}.{key}") };
         for field in fields {
             let folded = fold(&field.key);
-            let (key, schema) = match properties(schema).find(|(key, _)| fold(key) == folded) {
-                Some(known) => known,
-                None if schema["properties"].is_null() => (&*field.key, &schema["additionalProperties"]),
-                // A place to keep anchors, as in Compose files.
-                None if field.key.starts_with("x-") => continue,
-                None => {
-                    self.unknown_key(field, schema, path);
-                    continue;
-                }
-            };
+            let exact = properties(schema).find(|(key, _)| *key == field.key);
+            let (key, schema) =
+                match exact.or_else(|| properties(schema).find(|(key, _)| fold(key) == folded)) {
+                    Some(known) => known,
+                    None if schema["properties"].is_null() || schema["additionalProperties"] == true => {
+                        (&*field.key, &schema["additionalProperties"])
+                    }
+                    // A place to keep anchors, as in Compose files.
+                    None if field.key.starts_with("x-") => continue,
+                    None => {
+                        self.unknown_key(field, schema, path);
+                        continue;
+                    }
+                };
             if let Some(first) = lines.insert(key, field.at.line) {
                 self.problems.push(duplicate(key, &field.at, first));
             }
@@ -141,21 +147,29 @@ impl Typing<'_> {
         path: &str,
     ) -> Option<Value> {
         let mut used = Vec::new();
-        let text = self.problems.absorb(self.variables.expand(typed, at, &mut used))?;
+        let text = match self.variables {
+            Some(variables) => self.problems.absorb(variables.expand(typed, at, &mut used))?,
+            None => typed.to_owned(),
+        };
         let secrets = secrets_in(text.trim(), schema, path);
         let shown = match used.first() {
             Some(name) => format!("the value of {name}"),
             None if !secrets.is_empty() || schema["format"] == "uri" => "this value".into(),
             None => format!("`{}`", excerpt(&text, 60)),
         };
-        let holds_secret =
-            |name: &String| secrets.iter().any(|secret| self.variables.0[name].contains(secret));
-        self.hidden.variables.extend(used.into_iter().filter(holds_secret));
+        // A plugin's secret is not the host's own, so its variable stays in the environment.
+        if let Some(variables) = self.variables.filter(|_| !is_plugins(path)) {
+            let holds_secret =
+                |name: &String| secrets.iter().any(|secret| variables.0[name].contains(secret));
+            self.hidden.variables.extend(used.into_iter().filter(holds_secret));
+        }
         self.hidden.values.extend(secrets);
         if type_of(schema).is_empty() {
             return Some(free_value(text, quoted, typed));
         }
-        if text.trim().is_empty() && schema["format"] != "regex" {
+        let may_be_empty =
+            schema["format"] == "regex" || (schema["format"] == "verbatim" && type_of(schema) == "string");
+        if text.trim().is_empty() && !may_be_empty {
             return None;
         }
         convert(text, schema)
@@ -183,6 +197,7 @@ fn convert(text: String, schema: &Value) -> Result<Value, Fault> {
         let choices = || choices.iter().filter_map(Value::as_str);
         let choice = choices().find(|choice| fold(choice) == fold(&text));
         return choice
+            .or(schema["x-open"].as_bool().map(|_| text.trim()))
             .map(Value::from)
             .ok_or_else(|| ("there is no such choice".into(), suggest(&text, choices())));
     }
@@ -192,6 +207,12 @@ fn convert(text: String, schema: &Value) -> Result<Value, Fault> {
             "false" | "no" | "off" | "0" => Ok(false.into()),
             _ => Err(("it is a switch".into(), "write true or false".into())),
         },
+        // A plugin's own schema judges the range.
+        ("integer" | "number", Some("verbatim")) => text
+            .trim()
+            .parse::<serde_json::Number>()
+            .map(Value::from)
+            .map_err(|_| ("it is not a number".into(), "write a number, with no unit".into())),
         (kind @ ("integer" | "number"), _) => number(&text, kind == "integer", schema),
         (_, Some("regex")) => match fancy_regex::Regex::new(&text) {
             Ok(_) => Ok(text.into()),
@@ -201,7 +222,7 @@ fn convert(text: String, schema: &Value) -> Result<Value, Fault> {
             )),
         },
         (_, Some("uri")) => address(text.trim(), schema),
-        (_, Some("prose")) => Ok(text.into()),
+        (_, Some("prose" | "verbatim")) => Ok(text.into()),
         _ => Ok(text.trim().into()),
     }
 }
@@ -215,8 +236,8 @@ fn number(text: &str, whole: bool, schema: &Value) -> Result<Value, Fault> {
     match text.trim().parse::<f64>() {
         Err(_) => Err(("it is not a number".into(), remedy())),
         Ok(number) if !(least..=most).contains(&number) => Err(("it is out of range".into(), remedy())),
+        Ok(number) if number.fract() == 0.0 => Ok((number as i64).into()),
         Ok(number) if !whole => Ok(number.into()),
-        Ok(number) if number.fract() == 0.0 => Ok((number as u64).into()),
         Ok(_) => Err(("it is not whole".into(), remedy())),
     }
 }

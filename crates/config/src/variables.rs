@@ -52,6 +52,7 @@ pub(crate) fn unmask(text: &str) -> String {
     swap(text, STAND_INS, SYNTAX)
 }
 
+#[derive(Clone)]
 pub(crate) struct Variables(pub HashMap<String, String>);
 
 impl Variables {

@@ -8,7 +8,9 @@ use super::{Connection, ModelConfig, Provider, Seconds};
 #[schemars(extend("x-short" = "type"))]
 pub struct MemoryConfig {
     /// `buffer` lives in the process, `sqlite` and `window` in a file, `external` or `redis` on a server.
+    /// Any other word is the name of a memory plugin.
     #[serde(rename = "type")]
+    #[schemars(with = "Option<String>", extend("enum" = MemoryType::BUILT_IN, "x-open" = true))]
     pub kind: Option<MemoryType>,
     /// How many earlier messages the model sees. The default is 50.
     #[schemars(range(max = 10_000))]
@@ -25,7 +27,7 @@ pub struct MemoryConfig {
     pub path: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum MemoryType {
     Buffer,
@@ -33,6 +35,12 @@ pub enum MemoryType {
     External,
     Sqlite,
     Redis,
+    #[serde(untagged)]
+    Plugin(String),
+}
+
+impl MemoryType {
+    pub const BUILT_IN: &[&str] = &["buffer", "window", "external", "sqlite", "redis"];
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -88,13 +96,17 @@ impl MemoryConfig {
         self.window_size.or(self.max_messages).unwrap_or(50)
     }
 
-    /// Where messages are kept; none for a buffer.
+    /// Where messages are kept; none for a buffer or a plugin.
     pub fn backend(&self) -> Option<Backend> {
-        match (self.kind, &self.storage) {
-            (Some(MemoryType::Buffer), _) => None,
+        match (&self.kind, &self.storage) {
+            (Some(MemoryType::Buffer | MemoryType::Plugin(_)), _) => None,
             (Some(MemoryType::Sqlite), _) | (Some(MemoryType::Window) | None, None) => Some(Backend::Sqlite),
             (_, storage) => storage.as_ref().and_then(|storage| storage.backend).or(Some(Backend::Redis)),
         }
+    }
+
+    pub fn plugin(&self) -> Option<&str> {
+        if let Some(MemoryType::Plugin(name)) = &self.kind { Some(name) } else { None }
     }
 
     pub fn summary(&self) -> Option<&SummaryConfig> {

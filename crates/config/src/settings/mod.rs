@@ -5,6 +5,9 @@ mod model;
 mod router;
 mod task;
 
+use std::collections::BTreeMap;
+
+use hermes_api::Object;
 pub use memory::{Backend, MemoryConfig, MemoryType, Storage, SummaryConfig};
 pub use model::{Connection, Fallback, ModelConfig, Provider};
 pub use router::{Mode, RouterConfig, RuleConfig};
@@ -27,7 +30,19 @@ pub struct Config {
     /// Python functions that answer a task in place of the model.
     #[schemars(length(max = 1000))]
     pub handlers: Vec<Function>,
+    /// Settings for each plugin, by its name.
+    pub plugins: BTreeMap<String, PluginSettings>,
     pub task: TaskConfig,
+}
+
+#[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]
+#[schemars(extend("x-short" = "enabled"))]
+pub struct PluginSettings {
+    /// A plugin that is found is enabled, unless this is false.
+    pub enabled: Option<bool>,
+    /// They are typed and checked once the plugin's manifest is known.
+    #[serde(flatten)]
+    pub own: Object,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
@@ -38,7 +53,7 @@ pub struct AgentConfig {
     /// The system prompt.
     #[schemars(extend("format" = "prose"))]
     pub instructions: Option<String>,
-    /// The Python that runs tools and handlers.
+    /// The Python that runs tools, handlers and plugins.
     pub python: Option<String>,
 }
 

@@ -23,11 +23,17 @@ pub struct Fallback {
     pub connection: Connection,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Provider {
     OpenAi,
     Anthropic,
+    #[serde(untagged)]
+    Plugin(String),
+}
+
+impl Provider {
+    pub const BUILT_IN: &[&str] = &["openai", "anthropic"];
 }
 
 // It holds secrets, so it has no `Debug`.
@@ -38,6 +44,8 @@ pub struct Connection {
     #[schemars(extend("format" = "uri", "examples" = ["http://127.0.0.1:8080/v1"]))]
     pub endpoint: Option<String>,
     /// Which API the server speaks. With no `endpoint`, that company's own service is used.
+    /// Any other word is the name of a model-provider plugin.
+    #[schemars(with = "Option<String>", extend("enum" = Provider::BUILT_IN, "x-open" = true))]
     pub provider: Option<Provider>,
     #[schemars(extend("writeOnly" = true))]
     pub api_key: Option<String>,
@@ -93,10 +101,11 @@ impl Connection {
     /// Where the model is, without the parts of a URL that may be secret.
     pub fn describe(&self) -> String {
         let url = self.endpoint.as_ref().and_then(|endpoint| url::Url::parse(endpoint).ok());
-        let place = match (url, self.provider) {
+        let place = match (url, &self.provider) {
             _ if !self.is_remote() => {
                 return format!("local ({})", self.local.as_deref().unwrap_or("default"));
             }
+            (_, Some(Provider::Plugin(name))) => format!("the plugin {name}"),
             (Some(url), _) => url.origin().ascii_serialization() + url.path(),
             (None, Some(Provider::Anthropic)) => "Anthropic's service".into(),
             (None, _) => "OpenAI's service".into(),

@@ -6,7 +6,7 @@ use super::Seconds;
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct RouterConfig {
-    /// `keyword` only matches patterns, `hybrid` asks the model when none matches, `llm` always asks.
+    /// `keyword` never asks the model, `hybrid` asks it when no pattern matches, `llm` always asks.
     pub mode: Mode,
     #[schemars(length(max = 1000))]
     pub rules: Vec<RuleConfig>,

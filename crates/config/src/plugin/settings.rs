@@ -1,0 +1,104 @@
+//! Lays a plugin's block in the config over its manifest.
+
+use hermes_api::{Object, Result};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Manifest, Policy, shape::Shape};
+use crate::{Problems, Project, node::fold, problem::nearest, schema, secrets::Hidden, typing::Typing};
+
+/// They tell the host what to load, so a setting of the same name means something else.
+const IDENTITY: [&str; 7] = ["name", "version", "description", "author", "type", "entry", "entry_point"];
+/// The host's, though it reads them elsewhere.
+const SWITCHES: [&str; 2] = ["enabled", "weight"];
+
+#[derive(Clone, PartialEq)]
+pub struct PluginConfig {
+    pub policy: Policy,
+    /// What the plugin is given.
+    pub config: Object,
+    /// What the user should hear of, though it may be meant.
+    pub notices: Vec<String>,
+}
+
+impl Project {
+    /// A key that the plugin's `config_schema` lists is the plugin's own, even if the host has one like it.
+    pub fn plugin_config(&self, name: &str, manifest: Option<&Manifest>) -> Result<PluginConfig> {
+        let (no_shape, agent, pointer) = (Shape::default(), &self.agents[0], format!("/plugins/{name}"));
+        let shape = manifest.map_or(&no_shape, |manifest| &manifest.shape);
+        let declared = |key: &str| shape.keys().any(|own| fold(own) == fold(key));
+        let mut host_types = schema::of::<Policy>()["properties"].as_object().cloned().unwrap_or_default();
+        host_types.retain(|key, _| !declared(key));
+        let is_hosts =
+            |key: &str| host_types.contains_key(key) || (SWITCHES.contains(&key) && !declared(key));
+        let mut types = shape.types();
+        merge(&mut types, json!({"properties": {"enabled": {"type": "boolean"}}, "x-short": "enabled"}));
+        merge(&mut types, json!({"properties": host_types}));
+        let settings = self.typed_settings(name, &types)?;
+        let written = manifest.map(|manifest| manifest.keys.clone()).unwrap_or_default();
+
+        let mut own = only(&written, |key| declared(key) && !IDENTITY.contains(&key));
+        merge(&mut own, only(&settings, |key| !is_hosts(key)));
+        let mut problems = Problems::default();
+        for breach in shape.complete(&mut own) {
+            let path = format!("{pointer}{}", breach.pointer)[1..].replace('/', ".");
+            let (message, remedy) = match breach.missing {
+                Some(key) => (
+                    format!("the setting `{path}.{key}` is required"),
+                    format!("add `{key}:` under `{path}`"),
+                ),
+                None => (
+                    format!("`{path}` is wrong: {}", breach.message),
+                    "see `config_schema` in the manifest".into(),
+                ),
+            };
+            problems.push(agent.problem(&format!("{pointer}{}", breach.pointer), message, remedy));
+        }
+
+        let mut policy = Value::from(written.clone());
+        merge(&mut policy, only(&settings, is_hosts));
+        let policy = Policy::deserialize(policy)
+            .map_err(|error| agent.problem(&pointer, error.to_string(), "mend this setting"))?;
+        policy.check(&mut |key, message, remedy| {
+            problems.push(agent.problem(&format!("{pointer}{key}"), message, remedy));
+        });
+
+        let strays =
+            settings.keys().filter(|key| !declared(key) && !is_hosts(key) && !written.contains_key(*key));
+        let notices = strays.filter_map(|key| {
+            let meant = nearest(key, shape.keys().filter(|own| !settings.contains_key(*own)))?;
+            Some(format!("`plugins.{name}.{key}` is not in its `config_schema`; did you mean `{meant}`?"))
+        });
+        let notices = notices.collect();
+        let mut config = Value::from(written);
+        merge(&mut config, settings.into());
+        merge(&mut config, own);
+        let config = config.as_object().cloned().unwrap_or_default();
+        Ok(problems.or(PluginConfig { policy, config, notices })?)
+    }
+
+    fn typed_settings(&self, name: &str, types: &Value) -> Result<Object> {
+        let block = self.agents[0].source.field("plugins").and_then(|plugins| plugins.value.field(name));
+        let mut hidden = Hidden::default();
+        let mut typing =
+            Typing { variables: Some(&self.variables), hidden: &mut hidden, problems: Problems::default() };
+        let typed = block.and_then(|block| typing.value(&block.value, types, &format!("plugins.{name}")));
+        let typed = typing.problems.or(typed)?;
+        self.secrets.absorb(&hidden.with(std::iter::empty()));
+        Ok(typed.and_then(|typed| typed.as_object().cloned()).unwrap_or_default())
+    }
+}
+
+fn only(all: &Object, keep: impl Fn(&str) -> bool) -> Value {
+    all.iter().filter(|(key, _)| keep(key)).map(|(key, value)| (key.clone(), value.clone())).collect()
+}
+
+/// Blocks merge key by key. Anything else replaces what was there.
+fn merge(base: &mut Value, top: Value) {
+    match (base, top) {
+        (Value::Object(base), Value::Object(top)) => {
+            top.into_iter().for_each(|(key, value)| merge(base.entry(key).or_insert(Value::Null), value));
+        }
+        (base, top) => *base = top,
+    }
+}
