@@ -28,7 +28,9 @@ fn sources(folder: &Path) -> io::Result<Vec<PathBuf>> {
     for entry in folder.read_dir()? {
         match entry?.path() {
             path if path.is_dir() => files.extend(sources(&path)?),
-            path if path.extension().is_some_and(|extension| extension == "py") => files.push(path),
+            path if path.extension().is_some_and(|extension| extension == "py" || extension == "typed") => {
+                files.push(path)
+            }
             _ => {}
         }
     }

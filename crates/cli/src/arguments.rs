@@ -52,6 +52,9 @@ pub enum Command {
     /// List, show, search, export or delete stored conversations
     #[command(subcommand)]
     Sessions(Sessions),
+    /// List, write, check, install or control plugins
+    #[command(subcommand)]
+    Plugins(Plugins),
     /// Show a past task step by step
     Trace {
         /// The task's id, or its start [default: the latest task]
@@ -163,6 +166,50 @@ pub enum Format {
     /// One message a line
     Jsonl,
     Text,
+}
+
+#[derive(Subcommand)]
+pub enum Plugins {
+    /// Start every plugin, and say how each did
+    List(Json),
+    /// Say what a plugin provides, or why it is inactive
+    Show {
+        name: String,
+        #[command(flatten)]
+        json: Json,
+    },
+    /// Write a working plugin, with a test
+    New {
+        name: String,
+        /// What it provides
+        #[arg(short = 't', long = "type", value_name = "TYPE", default_value = "tools", value_parser = crate::templates::parse)]
+        kind: crate::templates::Template,
+    },
+    /// Try a plugin against the contract
+    Check {
+        /// Its name, or its folder [default: every plugin]
+        plugin: Option<String>,
+        #[command(flatten)]
+        json: Json,
+    },
+    /// Give a plugin a folder and a Python environment of its own
+    Install {
+        #[arg(value_name = "PATH|GIT_URL|PACKAGE")]
+        source: String,
+    },
+    /// Take a plugin out of the project
+    Remove { name: String },
+    /// Switch a plugin on, in running agents too
+    Enable { name: String },
+    /// Switch a plugin off, in running agents too
+    Disable { name: String },
+    /// Have running agents load a plugin again
+    Reload {
+        /// [default: every plugin]
+        name: Option<String>,
+    },
+    /// Print the Python SDK's folder, for PYTHONPATH
+    Sdk,
 }
 
 #[derive(Subcommand)]

@@ -1,14 +1,25 @@
 //! The log on standard error: each line names its agent, and none holds a secret.
 
-use std::{fmt, sync::OnceLock};
+use std::{
+    fmt,
+    sync::{
+        OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
-use hermes_runtime::api::{Error, ErrorKind, Result, Secrets};
+use hermes_runtime::{
+    api::{Error, ErrorKind, Result, Secrets},
+    plugins::LIFE_CYCLE,
+};
 use tracing::{Event, Metadata, Subscriber, field::Field, level_filters::LevelFilter, span};
 
 use crate::output::write_aside;
 
 /// The main agent's name and the project's secrets, once the config is loaded.
 static PROJECT: OnceLock<(String, Secrets)> = OnceLock::new();
+
+static WITHOUT_LIFE_CYCLE: AtomicBool = AtomicBool::new(false);
 
 pub fn start(verbose: bool) -> Result<()> {
     let level = match std::env::var("HERMES_LOG_LEVEL").unwrap_or_default().trim().to_lowercase().as_str() {
@@ -28,6 +39,11 @@ pub fn set_project(agent: &str, secrets: &Secrets) {
     let _ = PROJECT.set((agent.to_owned(), secrets.clone()));
 }
 
+/// For the commands whose output says how each plugin did, so that the log needn't say it too.
+pub fn leave_out_life_cycle() {
+    WITHOUT_LIFE_CYCLE.store(true, Ordering::Relaxed);
+}
+
 struct Log(LevelFilter);
 
 impl Subscriber for Log {
@@ -41,6 +57,10 @@ impl Subscriber for Log {
     }
 
     fn event(&self, event: &Event<'_>) {
+        let is_left_out = WITHOUT_LIFE_CYCLE.load(Ordering::Relaxed) && self.0 < LevelFilter::DEBUG;
+        if is_left_out && event.metadata().target() == LIFE_CYCLE {
+            return;
+        }
         let (mut agent, secrets) =
             PROJECT.get().cloned().unwrap_or_else(|| ("hermes".into(), Secrets::default()));
         let mut message = String::new();

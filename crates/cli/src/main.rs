@@ -6,6 +6,7 @@ mod interrupt;
 mod log;
 mod output;
 mod printer;
+mod templates;
 
 use std::process::ExitCode;
 

@@ -8,18 +8,15 @@ use std::{
 
 use async_trait::async_trait;
 use hermes_api::{CallContext, Error, ErrorKind, Model, ModelReply, ModelRequest, ReplySink, Result};
-use hermes_protocol::{
-    Chunk,
-    methods::{ChatEngineConfig, CheckModel, LoadModel},
-};
-use serde_json::{Value, json};
+use hermes_environments::is_program;
+use hermes_protocol::methods::{ChatEngineConfig, CheckModel, LoadModel};
+use serde_json::json;
 use tokio::sync::Mutex;
 
 use crate::{
     Surroundings,
-    process::Launch,
-    python::is_program,
-    supervisor::{ChunkSink, Serving, Supervisor},
+    process::{Launch, Program, Serving, Supervisor, Terms},
+    providers::Relay,
 };
 
 const ENGINE: &str = "hermes-engine-llama";
@@ -29,23 +26,25 @@ const REMEDY: &str = "in Hermes's source folder run `scripts/setup && cargo buil
 pub struct LocalModel {
     config: ChatEngineConfig,
     surroundings: Surroundings,
+    folders: Vec<PathBuf>,
     supervisor: OnceLock<Arc<Supervisor>>,
     /// The process that has the model in memory.
     loaded: Mutex<Weak<Serving>>,
 }
 
 impl LocalModel {
-    pub fn new(config: ChatEngineConfig, surroundings: Surroundings) -> Self {
-        Self { config, surroundings, supervisor: OnceLock::new(), loaded: Mutex::default() }
+    pub fn new(config: ChatEngineConfig, surroundings: Surroundings, folders: Vec<PathBuf>) -> Self {
+        Self { config, surroundings, folders, supervisor: OnceLock::new(), loaded: Mutex::default() }
     }
 
     pub fn config(&self) -> &ChatEngineConfig {
         &self.config
     }
 
-    /// The engine's executable: in `HERMES_ENGINES`, else beside this one.
-    pub fn engine() -> Result<PathBuf> {
-        let named: Vec<_> = env::var_os("HERMES_ENGINES").iter().flat_map(env::split_paths).collect();
+    /// The engine's executable: in `HERMES_ENGINES`, else in `folders`, else beside this one.
+    pub fn engine(folders: &[PathBuf]) -> Result<PathBuf> {
+        let named: Vec<_> =
+            env::var_os("HERMES_ENGINES").iter().flat_map(env::split_paths).chain(folders.to_vec()).collect();
         let beside =
             env::current_exe().ok().and_then(|exe| Some(exe.canonicalize().ok()?.parent()?.to_owned()));
         let folders: Vec<_> =
@@ -68,14 +67,9 @@ impl LocalModel {
         if let Some(supervisor) = self.supervisor.get() {
             return supervisor.start().await;
         }
-        let launch = Launch {
-            label: "model engine",
-            program: Self::engine()?,
-            arguments: Vec::new(),
-            config: json!(self.config),
-            surroundings: self.surroundings.clone(),
-            remedy: REMEDY,
-        };
+        let program = Program { path: Self::engine(&self.folders)?, arguments: Vec::new() };
+        let launch =
+            Launch::new("model engine", program, json!(self.config), self.surroundings.clone(), REMEDY);
         self.supervisor.get_or_init(|| Supervisor::new(launch)).start().await
     }
 
@@ -83,7 +77,7 @@ impl LocalModel {
         let mut loaded = self.loaded.lock().await;
         let serving = self.serving().await?;
         if loaded.as_ptr() != Arc::as_ptr(&serving) {
-            serving.call(&LoadModel {}, &Relay(sink), cx).await?;
+            serving.call(&LoadModel {}, Relay::new(sink).terms(), cx).await?;
             *loaded = Arc::downgrade(&serving);
         }
         Ok(serving)
@@ -102,27 +96,10 @@ impl Model for LocalModel {
         sink: &dyn ReplySink,
         cx: &CallContext,
     ) -> Result<ModelReply> {
-        cx.clock.stopped(self.ready(sink, cx)).await?.call(request, &Relay(sink), cx).await
+        cx.clock.stopped(self.ready(sink, cx)).await?.call(request, Relay::new(sink).terms(), cx).await
     }
 
     async fn check(&self, cx: &CallContext) -> Result<String> {
-        Ok(self.serving().await?.call(&CheckModel {}, &(), cx).await?.content)
-    }
-}
-
-struct Relay<'a>(&'a dyn ReplySink);
-
-#[async_trait]
-impl ChunkSink for Relay<'_> {
-    async fn take(&self, chunk: Chunk) {
-        match chunk {
-            Chunk::Value(Value::String(text)) => self.0.text(&text).await,
-            Chunk::Value(news) => {
-                if let Ok(progress) = serde_json::from_value(news) {
-                    self.0.progress(progress).await;
-                }
-            }
-            Chunk::Bytes(_) => {}
-        }
+        Ok(self.serving().await?.call(&CheckModel {}, Terms::default(), cx).await?.content)
     }
 }

@@ -1,16 +1,25 @@
 //! Runs whatever can crash, hang or leak in processes of its own, and offers it through the traits of
 //! `hermes_api`. Nothing that is started here outlives the host.
+//!
+//! Each folder uses only those after it: `registry` is all of a project's plugins, `providers` are the
+//! traits over one of them, `plugin` is one through all its reloads, and `process` is any child at all.
 
 mod engine;
-mod family;
-mod output;
+mod plugin;
 mod process;
-mod python;
+mod providers;
+mod records;
+mod registry;
 mod sdk;
-mod supervisor;
 mod worker;
 
 pub use engine::LocalModel;
+pub use plugin::{State, Status};
 pub use process::Surroundings;
-pub use python::Python;
+pub use providers::{PluginMemory, PluginModel};
+pub use registry::{Order, Plugins, Trial, View, configured_python, locate};
+pub use sdk::Sdk;
 pub use worker::{PythonHandler, PythonTool, Wanted, Worker};
+
+/// The log's target for plugins loading, failing to load, and going.
+pub const LIFE_CYCLE: &str = "hermes_plugins::life_cycle";

@@ -4,19 +4,16 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use hermes_api::{CallContext, Handler, Message, Object, Opening, Result, Tool, ToolSpec};
+use hermes_environments::Python;
 use hermes_protocol::methods::{CallHandler, CallTool, HandlerSpec, Initialized};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::{Python, Surroundings, process::Launch, python, sdk::Sdk, supervisor::Supervisor};
-
-/// Old Pythons must be able to parse this. The current folder leaves the path until the SDK is loaded,
-/// so that a project's `json.py` can't stand in for the real one.
-const BOOTSTRAP: &str = "import sys
-if sys.version_info < (3, 9): sys.exit('Hermes needs Python 3.9 or later, and this is ' + sys.version.split()[0])
-sys.path[:] = [sys.argv.pop()] + [entry for entry in sys.path if entry]
-from hermes._worker import main
-main()";
+use crate::{
+    Plugins, Surroundings,
+    process::{Launch, Supervisor, Terms},
+    sdk::Sdk,
+};
 
 /// One entry of `tools` or `handlers`.
 #[derive(Debug, Clone, Serialize)]
@@ -51,15 +48,14 @@ impl Worker {
         tools: &[Wanted],
         handlers: &[Wanted],
         surroundings: Surroundings,
+        plugins: &Plugins,
     ) -> Result<Self> {
         let sdk = Sdk::unpack()?;
+        let config =
+            json!({"root": surroundings.folder.to_string_lossy(), "tools": tools, "handlers": handlers});
         let launch = Launch {
-            label: "Python worker",
-            program: python.path,
-            arguments: vec!["-c".into(), BOOTSTRAP.into(), sdk.path.clone().into()],
-            config: json!({"root": surroundings.folder.to_string_lossy(), "tools": tools, "handlers": handlers}),
-            surroundings,
-            remedy: python::REMEDY,
+            desk: Some(plugins.desk()),
+            ..Launch::new("Python worker", sdk.worker(python), config, surroundings, Python::REMEDY)
         };
         Ok(Self { supervisor: Supervisor::new(launch), _sdk: Arc::new(sdk) })
     }
@@ -90,7 +86,7 @@ impl Tool for PythonTool {
 
     async fn call(&self, arguments: &Object, cx: &CallContext) -> Result<String> {
         let call = CallTool { name: &self.spec.name, arguments };
-        Ok(self.worker.supervisor.serving(cx).await?.call(&call, &(), cx).await?.content)
+        Ok(self.worker.supervisor.serving(cx).await?.call(&call, Terms::default(), cx).await?.content)
     }
 }
 
@@ -98,7 +94,7 @@ impl Tool for PythonTool {
 impl Handler for PythonHandler {
     async fn handle(&self, task: &Opening, history: &[Message], cx: &CallContext) -> Result<String> {
         let call = CallHandler { name: &self.spec.name, task, history };
-        Ok(self.worker.supervisor.serving(cx).await?.call(&call, &(), cx).await?.content)
+        Ok(self.worker.supervisor.serving(cx).await?.call(&call, Terms::default(), cx).await?.content)
     }
 
     fn cacheable(&self) -> bool {

@@ -6,6 +6,7 @@
 mod frame;
 pub mod methods;
 mod peer;
+pub mod plugin;
 mod stream;
 
 pub use frame::MAX_LINE;

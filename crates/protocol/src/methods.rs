@@ -1,8 +1,8 @@
 //! The calls of protocol version 1, each with its parameters and result.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use hermes_api::{CallContext, Message, ModelReply, ModelRequest, Object, Opening, ToolSpec};
+use hermes_api::{CallContext, HookPoint, Message, ModelReply, ModelRequest, Object, Opening, ToolSpec};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
@@ -23,6 +23,7 @@ pub struct Context {
     pub trace: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub chain: Vec<String>,
+    pub metadata: Arc<Object>,
 }
 
 impl From<&CallContext> for Context {
@@ -32,6 +33,7 @@ impl From<&CallContext> for Context {
             timeout_ms: cx.clock.remaining().min(Duration::from_secs(u32::MAX.into())).as_millis() as u64,
             trace: cx.trace.as_deref().map(str::to_owned),
             chain: cx.chain.clone(),
+            metadata: cx.metadata.clone(),
         }
     }
 }
@@ -50,6 +52,10 @@ pub struct Initialized {
     pub protocol: u32,
     pub name: String,
     pub version: String,
+    pub description: String,
+    /// What a plugin provides, other than tools and hooks.
+    pub provides: Vec<String>,
+    pub hooks: Vec<HookPoint>,
     pub tools: Vec<OfferedTool>,
     pub handlers: Vec<HandlerSpec>,
     /// What in `config` could not be loaded.
@@ -65,6 +71,9 @@ pub struct OfferedTool {
     /// The index of the entry in `config` that asked for it.
     #[serde(default)]
     pub entry: usize,
+    /// Where it is written.
+    #[serde(default)]
+    pub place: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

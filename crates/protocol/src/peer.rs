@@ -3,7 +3,10 @@
 use std::{
     collections::HashMap,
     marker::PhantomData,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicUsize, Ordering},
+    },
 };
 
 use async_trait::async_trait;
@@ -23,6 +26,8 @@ use crate::{
 
 /// How many of the other side's calls are served at once. Further ones are refused.
 const MAX_SERVED: usize = 1024;
+/// How many bytes the other side may leave unread and still make calls.
+const MAX_UNREAD: usize = 4 * MAX_LINE;
 
 /// What one end offers to the other.
 #[async_trait]
@@ -60,6 +65,9 @@ pub struct Peer(Arc<Shared>);
 struct Shared {
     /// Unbounded, but each line is owed to a call in flight or to credit, and those are bounded.
     outbox: mpsc::UnboundedSender<Vec<u8>>,
+    unread: Arc<AtomicUsize>,
+    /// Nothing more is written. Closing brings this about too.
+    hanging_up: CancellationToken,
     closing: CancellationToken,
     state: Mutex<State>,
 }
@@ -87,21 +95,22 @@ impl Peer {
         service: Arc<dyn Service>,
     ) -> Self {
         let (outbox, lines) = mpsc::unbounded_channel();
-        let peer =
-            Self(Arc::new(Shared { outbox, closing: CancellationToken::new(), state: Mutex::default() }));
-        let (reader, closing) = (peer.clone(), peer.0.closing.clone());
+        let closing = CancellationToken::new();
+        let (hanging_up, unread) = (closing.child_token(), Arc::<AtomicUsize>::default());
+        // A failed write closes nothing: the reader finds the same end, after the other side's last words.
+        tokio::spawn(hanging_up.clone().run_until_cancelled_owned(write(output, lines, unread.clone())));
+        let peer = Self(Arc::new(Shared { outbox, unread, hanging_up, closing, state: Mutex::default() }));
+        let reader = peer.clone();
         tokio::spawn(async move {
             if let Some(reason) = reader.0.closing.run_until_cancelled(reader.read(input, service)).await {
                 reader.close(reason);
             }
         });
-        // A failed write closes nothing: the reader finds the same end, after the other side's last words.
-        tokio::spawn(closing.run_until_cancelled_owned(write(output, lines)));
         peer
     }
 
     /// Sends a call. Dropping what it returns cancels the call.
-    pub fn begin<M: Method>(&self, method: &M, cx: &CallContext) -> Result<Call<M::Output>> {
+    pub fn begin<M: Method>(&self, method: &M, cx: impl Into<Context>) -> Result<Call<M::Output>> {
         let mut state = self.state();
         if let Some(reason) = &state.closed {
             return Err(reason.clone());
@@ -137,6 +146,16 @@ impl Peer {
         self.0.closing.cancel();
     }
 
+    /// Closes the other side's input, and goes on hearing what it has to say.
+    pub fn hang_up(&self) {
+        self.0.hanging_up.cancel();
+    }
+
+    /// Waits until nothing more can be sent.
+    pub async fn hung_up(&self) {
+        self.0.hanging_up.cancelled().await;
+    }
+
     pub fn is_closed(&self) -> bool {
         self.0.closing.is_cancelled()
     }
@@ -152,6 +171,7 @@ impl Peer {
     }
 
     fn send(&self, line: Vec<u8>) {
+        self.0.unread.fetch_add(line.len(), Ordering::Relaxed);
         let _ = self.0.outbox.send(line);
     }
 
@@ -183,6 +203,9 @@ impl Peer {
 
     fn receive(&self, frame: Frame, service: &Arc<dyn Service>) -> Result<()> {
         match (frame.id, frame.method) {
+            (Some(_), Some(_)) if self.0.unread.load(Ordering::Relaxed) > MAX_UNREAD => {
+                return Err(violation("keeps making calls, and doesn't read their answers"));
+            }
             (Some(id), Some(method)) => self.serve(id, method, frame.params, service.clone()),
             (Some(id), None) => {
                 // A second answer, or one that nobody asked for, finds no entry and is dropped.
@@ -253,10 +276,12 @@ impl Peer {
 async fn write(
     mut output: impl AsyncWrite + Unpin,
     mut lines: mpsc::UnboundedReceiver<Vec<u8>>,
+    unread: Arc<AtomicUsize>,
 ) -> std::io::Result<()> {
     while let Some(line) = lines.recv().await {
         output.write_all(&line).await?;
         output.flush().await?;
+        unread.fetch_sub(line.len(), Ordering::Relaxed);
     }
     Ok(())
 }

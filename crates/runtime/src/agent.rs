@@ -1,17 +1,25 @@
-use std::{path::Path, sync::Arc};
+use std::{path::Path, sync::Arc, time::Duration};
 
-use hermes_agent::{Inspection, Journal, Run};
-use hermes_api::{CallContext, Error, Opening, Result, Secrets, Task, TaskStore};
+use futures_util::{StreamExt, stream};
+use hermes_agent::{Assignment, Inspection};
+use hermes_api::{Error, Result, Secrets, Task};
 use hermes_config::{Lookup, Project};
 use hermes_dispatch::{Gate, Lanes};
 use jiff::Timestamp;
 
 use crate::{
-    Request, Session,
+    Own, Request, Session,
     assembly::{Assembly, Parts},
+    plugins::Status,
+    providers,
+    request::assignment,
     session_lock::SessionLocks,
+    sessions::{Ended, OpenSessions},
     storage,
 };
+
+/// How long all the `on_session_end` hooks may keep an agent from closing.
+const LAST_HOOKS: Duration = Duration::from_secs(30);
 
 /// An agent that is ready for tasks. Any number may be given to it at once.
 pub struct Agent {
@@ -21,6 +29,7 @@ pub struct Agent {
     lanes: Lanes,
     /// None if no other process can see this agent's sessions.
     locks: Option<SessionLocks>,
+    open_sessions: OpenSessions,
     continues_default: bool,
     secrets: Secrets,
 }
@@ -33,10 +42,21 @@ impl Agent {
 
     /// Starts the project's main agent, or the one in `agents/` that is called `name`.
     pub async fn start(project: &Project, name: Option<&str>) -> Result<Self> {
+        Self::start_with(project, name, Own::default()).await
+    }
+
+    /// As [`Agent::start`], with tools and handlers that run in this process.
+    pub async fn start_with(project: &Project, name: Option<&str>, own: Own) -> Result<Self> {
         let definition = project.agent(name)?;
-        let mut assembly = Assembly::new(project);
-        let core = assembly.agent(definition).await;
+        let mut assembly = Assembly::new(project, own, None).await;
+        let core = assembly.main(definition).await;
         let parts = assembly.parts;
+        if core.is_ok() {
+            providers::unused(&parts.plugins, project)
+                .await
+                .iter()
+                .for_each(|notice| tracing::warn!("{notice}"));
+        }
         let config = &definition.config;
         match core {
             Ok(core) => Ok(Self {
@@ -45,6 +65,7 @@ impl Agent {
                 gate: Gate::new(config.task.concurrency, config.task.queue),
                 lanes: Lanes::default(),
                 locks: storage::is_lasting(definition).then(|| SessionLocks::new(project, &definition.name)),
+                open_sessions: OpenSessions::default(),
                 continues_default: config.memory.is_some(),
                 secrets: project.secrets.clone(),
             }),
@@ -60,7 +81,8 @@ impl Agent {
     }
 
     /// Runs one task. An error means that it never began; a task that fails comes back with its error.
-    pub async fn run(&self, request: Request<'_>) -> Result<Task> {
+    pub async fn run<'a>(&self, request: impl Into<Request<'a>>) -> Result<Task> {
+        let request = request.into();
         request.check()?;
         let ticket = self.gate.admit()?;
         let named_session = matches!(request.session, Session::Named(_) | Session::Latest);
@@ -77,21 +99,36 @@ impl Agent {
         let _place =
             request.cancel.run_until_cancelled(place).await.unwrap_or_else(|| Err(Error::cancelled()))?;
 
-        let listener = request.listener;
-        let (opening, cx) = self.begin(request, session);
-        let store: Arc<dyn TaskStore> = Arc::new(self.parts.storage.database.clone());
-        let journal = Journal::new(&opening, Some(store), listener, &self.secrets);
-        Ok(self.core.run(Run { opening: &opening, named_session, journal, cx: &cx }).await)
+        let hooked =
+            self.core.has_session_hooks().then(|| self.open_sessions.enter(&session, &request.metadata));
+        let (starts_session, crowded_out) = hooked.unwrap_or_default();
+        self.tell_ended(crowded_out).await;
+        let task = Assignment {
+            named_session,
+            starts_session,
+            store: Some(Arc::new(self.parts.storage.database.clone())),
+            ..assignment(&self.core, request, Some(session), &self.secrets)
+        };
+        Ok(self.core.run(task).await)
     }
 
-    /// Says what [`Agent::run`] would do. It runs no tool and stores nothing, but the router may ask the model.
-    pub async fn inspect(&self, request: Request<'_>) -> Result<Inspection> {
+    /// Says what [`Agent::run`] would do. It runs no tool and stores nothing, but the router may ask the model,
+    /// and plugins shape the message and the prompt as they would.
+    pub async fn inspect<'a>(&self, request: impl Into<Request<'a>>) -> Result<Inspection> {
+        let request = request.into();
         request.check()?;
         let session = self.session_name(&request.session).await?;
-        let listener = request.listener;
-        let (opening, cx) = self.begin(request, session);
-        let journal = Journal::new(&opening, None, listener, &self.secrets);
-        cx.bound(self.core.inspect(&Run { opening: &opening, named_session: false, journal, cx: &cx })).await
+        self.core.inspect(assignment(&self.core, request, Some(session), &self.secrets)).await
+    }
+
+    /// How each plugin is doing now.
+    pub fn plugins(&self) -> Vec<Status> {
+        self.parts.plugins.statuses()
+    }
+
+    /// Tells hooks that the session is over, if they heard it start. Its history stays.
+    pub async fn end_session(&self, session: &str) {
+        self.tell_ended(self.open_sessions.leave(session)).await;
     }
 
     /// The name that `session` stands for now.
@@ -108,19 +145,20 @@ impl Agent {
             .unwrap_or_else(|| format!("{}-{:08x}", Timestamp::now().strftime("%Y%m%d"), fastrand::u32(..))))
     }
 
-    /// Stops the agent's processes and closes its files. Dropping it does so too, without waiting.
+    /// Ends its sessions, stops its processes and closes its files. Dropping it stops them too, without waiting.
     pub async fn close(&self) {
+        let ending = stream::iter(self.open_sessions.leave_all())
+            .for_each_concurrent(16, |ended| self.tell_ended(Some(ended)));
+        let _ = tokio::time::timeout(LAST_HOOKS, ending).await;
         self.parts.close().await;
     }
 
-    /// Gives the task its id, and starts its clock.
-    fn begin(&self, request: Request<'_>, session: String) -> (Opening, CallContext) {
-        let Request { input, metadata, params, cancel, .. } = request;
-        let (id, agent) = (format!("{:016x}", fastrand::u64(..)), self.name().to_owned());
-        let cx = CallContext { cancel, ..CallContext::new(&*id, self.core.timeout) };
-        (
-            Opening { id, agent, session: Some(session), input, metadata, params, created: Timestamp::now() },
-            cx,
-        )
+    async fn tell_ended(&self, ended: Option<Ended>) {
+        if let Some((session, metadata)) = ended {
+            let request = Request { metadata, ..Request::new("") };
+            // Boxed, because every task's future would otherwise have room for it.
+            Box::pin(self.core.end_session(assignment(&self.core, request, Some(session), &self.secrets)))
+                .await;
+        }
     }
 }

@@ -1,17 +1,19 @@
 //! Wires an agent, and every agent that its router can reach, from their definitions.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, path::Path, sync::Arc, time::Duration};
 
 use fancy_regex::Regex;
 use futures_util::future::{BoxFuture, join_all};
 use hermes_agent::{Agent, Cache, Destination, History, Mode, Router, Rule, Summariser, Target, Toolbox};
-use hermes_api::{ApproveAll, Model, Result};
-use hermes_config::{CacheKey, Definition, Problems, Project, suggest};
-use hermes_plugins::Worker;
+use hermes_api::{ApproveAll, Extensions, Model, Result};
+use hermes_config::{CacheKey, Capability, Definition, Problem, Problems, Project, suggest};
+use hermes_plugins::{Plugins, Worker};
 
 use crate::{
-    functions::{self, Functions},
+    errand::Errands,
+    functions::{self, Functions, Own},
     models::{Models, with_retry},
+    providers,
     storage::Storage,
 };
 
@@ -19,30 +21,47 @@ use crate::{
 pub(crate) struct Parts {
     pub storage: Storage,
     pub models: Models,
+    pub plugins: Plugins,
     workers: Vec<Worker>,
 }
 
 impl Parts {
     pub async fn close(&self) {
-        tokio::join!(
-            self.storage.close(),
-            self.models.stop(),
-            join_all(self.workers.iter().map(Worker::stop))
-        );
+        let storing = async {
+            // Until they have stopped, plugins' orders are read from the database.
+            self.plugins.stop().await;
+            self.storage.close().await;
+        };
+        tokio::join!(storing, self.models.stop(), join_all(self.workers.iter().map(Worker::stop)));
     }
 }
 
 pub(crate) struct Assembly<'a> {
     pub parts: Parts,
     project: &'a Project,
+    own: Own,
     /// None for an agent that is still being built, which is how a circle shows.
     agents: HashMap<&'a str, Option<Arc<Agent>>>,
 }
 
 impl<'a> Assembly<'a> {
-    pub fn new(project: &'a Project) -> Self {
-        let parts = Parts { storage: Storage::new(project), models: Models::default(), workers: Vec::new() };
-        Self { parts, project, agents: HashMap::new() }
+    /// The plugins begin to start at once, and go on while the rest is built.
+    pub async fn new(project: &'a Project, own: Own, also: Option<&Path>) -> Self {
+        let storage = Storage::new(project);
+        let plugins = Plugins::start(project, Arc::new(storage.database.clone()), also).await;
+        let parts = Parts { storage, models: Models::default(), plugins, workers: Vec::new() };
+        Self { parts, project, own, agents: HashMap::new() }
+    }
+
+    /// The agent that tasks are given to, and that plugins reach outside any task.
+    pub async fn main(&mut self, definition: &'a Definition) -> Result<Arc<Agent>> {
+        let agent = self.agent(definition).await;
+        let errands = Errands {
+            agent: agent.as_ref().map(Arc::downgrade).unwrap_or_default(),
+            secrets: self.project.secrets.clone(),
+        };
+        self.parts.plugins.attach(Arc::new(errands));
+        agent
     }
 
     pub fn agent(&mut self, definition: &'a Definition) -> BoxFuture<'_, Result<Arc<Agent>>> {
@@ -62,15 +81,24 @@ impl<'a> Assembly<'a> {
 
     async fn build(&mut self, definition: &'a Definition) -> Result<Agent> {
         let (config, task) = (&definition.config, &definition.config.task);
-        let model = with_retry(definition, self.parts.models.chain(self.project, definition)?);
-        let history = self.history(definition, &model)?;
-        let functions = functions::load(self.project, definition, &mut self.parts.workers).await?;
+        let Parts { plugins, workers, models, .. } = &mut self.parts;
+        let functions = functions::load(self.project, definition, &self.own, plugins, workers).await?;
+        plugins.known().await;
+        let model = with_retry(definition, models.chain(self.project, definition, plugins).await?);
+        let extensions = Arc::new(plugins.view(definition));
+        let history = self.history(definition, &model).await?;
         Ok(Agent {
             name: definition.name.clone(),
             instructions: config.agent.instructions.clone(),
             model,
             router: self.router(definition, &functions).await?,
-            tools: Toolbox::new(functions.tools, Arc::new(ApproveAll), task.max_result_bytes),
+            tools: Toolbox::new(
+                functions.tools,
+                extensions.clone(),
+                Arc::new(ApproveAll),
+                task.max_result_bytes,
+            ),
+            extensions,
             history,
             cache: (task.cache.ttl > 0.0).then(|| Cache {
                 store: Arc::new(self.parts.storage.database.clone()),
@@ -82,29 +110,46 @@ impl<'a> Assembly<'a> {
         })
     }
 
-    fn history(&mut self, definition: &Definition, model: &Arc<dyn Model>) -> Result<History> {
+    async fn history(&mut self, definition: &Definition, model: &Arc<dyn Model>) -> Result<History> {
+        let Parts { storage, models, plugins, .. } = &mut self.parts;
         let config = definition.config.memory.clone().unwrap_or_default();
-        let summariser = config.summary().map(|summary| -> Result<_> {
-            let model = match summary.model(&definition.config.model) {
-                Some(own) => {
-                    let own = self.parts.models.connect(self.project, definition, own, "/memory/summary")?;
-                    with_retry(definition, vec![own])
-                }
-                None => model.clone(),
-            };
-            Ok(Summariser { model, trigger: summary.trigger })
-        });
-        let summariser = summariser.transpose()?;
+        let mut summariser =
+            config.summary().map(|summary| Summariser { model: model.clone(), trigger: summary.trigger });
+        let own = config.summary().and_then(|summary| summary.model(&definition.config.model));
+        if let Some((summariser, own)) = summariser.as_mut().zip(own) {
+            let own = models.connect(self.project, definition, own, "/memory/summary", plugins).await?;
+            summariser.model = with_retry(definition, vec![own]);
+        }
         Ok(History {
-            memory: self.parts.storage.memory(self.project, definition)?,
+            memory: storage.memory(self.project, definition, plugins).await?,
             window: config.window(),
             summariser,
         })
     }
 
+    /// What a broken plugin may be the cause of must not keep the agent from running.
+    fn report(&self, problem: Problem, problems: &mut Problems) {
+        match providers::any_is_down(&self.parts.plugins) {
+            true => tracing::warn!("{problem}"),
+            false => problems.push(problem),
+        }
+    }
+
     async fn router(&mut self, definition: &'a Definition, functions: &Functions) -> Result<Router> {
         let (config, mut problems, mut rules) = (&definition.config.router, Problems::default(), Vec::new());
         for (index, rule) in config.rules.iter().enumerate() {
+            if rule.pattern.is_none()
+                && config.mode == hermes_config::Mode::Keyword
+                && providers::providing(&self.parts.plugins, Capability::Intent).is_empty()
+            {
+                let message = "with no intent plugin, a rule with no pattern never matches in keyword mode";
+                let remedy =
+                    "add a `pattern` (in quotes if it starts with #), or set `router.mode` to hybrid or llm";
+                self.report(
+                    definition.problem(&format!("/router/rules/{index}/pattern"), message, remedy),
+                    &mut problems,
+                );
+            }
             let pointer = format!("/router/rules/{index}/handler");
             let found =
                 self.destination(definition, functions, &rule.handler, &pointer, &mut problems).await?;
@@ -139,7 +184,11 @@ impl<'a> Assembly<'a> {
         pointer: &str,
         problems: &mut Problems,
     ) -> Result<Option<Destination>> {
-        let tools = || functions.tools.iter().map(|tool| tool.spec().name.as_str());
+        let added = self.parts.plugins.view(definition).current();
+        let tools = || {
+            let added = added.iter().flat_map(|extension| &extension.tools);
+            functions.tools.iter().chain(added).map(|tool| tool.spec().name.as_str())
+        };
         let agents = &self.project.agents[1..];
         let target = if name.eq_ignore_ascii_case("chat") {
             Target::Chat
@@ -157,15 +206,15 @@ impl<'a> Assembly<'a> {
             Target::Agent(self.agent(agent).await?)
         } else if tools().any(|known| known == name) {
             Target::Tool
-        } else {
-            if !definition.inherits(pointer) {
-                let handlers = functions.handlers.iter().map(|(known, _)| known.as_str());
-                let known =
-                    ["chat"].into_iter().chain(handlers).chain(agents.iter().map(|agent| &*agent.name));
-                let message = format!("the handler `{name}` is not in `handlers`, `tools` or agents/");
-                problems.push(definition.problem(pointer, message, suggest(name, known.chain(tools()))));
-            }
+        } else if definition.inherits(pointer) {
             return Ok(None);
+        } else {
+            let handlers = functions.handlers.iter().map(|(known, _)| known.as_str());
+            let known = ["chat"].into_iter().chain(handlers).chain(agents.iter().map(|agent| &*agent.name));
+            let message =
+                format!("the handler `{name}` is not in `handlers`, `tools`, agents/ or an active plugin");
+            self.report(definition.problem(pointer, message, suggest(name, known.chain(tools()))), problems);
+            Target::Tool
         };
         Ok(Some(Destination { name: name.to_owned(), target }))
     }

@@ -5,9 +5,9 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use hermes_api::{CallContext, Error, ErrorKind, Memory, Model, Result};
 use hermes_config::{Connection, Definition, Project};
-use hermes_plugins::LocalModel;
+use hermes_plugins::{LocalModel, Plugins, State};
 
-use crate::{assembly::Assembly, find_python};
+use crate::{Own, assembly::Assembly, find_python, providers};
 
 const CHECK_LIMIT: Duration = Duration::from_secs(30);
 
@@ -29,7 +29,9 @@ impl Finding {
 }
 
 pub async fn examine(project: &Project, agent: &Definition) -> Vec<Finding> {
-    let mut assembly = Assembly::new(project);
+    let mut assembly = Assembly::new(project, Own::default(), None).await;
+    let built = assembly.main(agent).await;
+    assembly.parts.plugins.settled(None).await;
     let chain = agent.config.model.chain();
     let mut findings = vec![
         dependencies(project, agent, &chain).await,
@@ -39,15 +41,15 @@ pub async fn examine(project: &Project, agent: &Definition) -> Vec<Finding> {
             Ok(chain.iter().map(Connection::describe).collect::<Vec<_>>().join(", then ")),
         ),
     ];
-    match assembly.parts.models.chain(project, agent) {
+    match assembly.parts.models.chain(project, agent, &assembly.parts.plugins).await {
         Ok(models) => findings.extend(connections(&models).await),
         Err(error) => findings.push(Finding::vital("Connection", Err(error))),
     }
-    let memory = async { assembly.parts.storage.memory(project, agent)?.check().await };
+    let memory =
+        async { assembly.parts.storage.memory(project, agent, &assembly.parts.plugins).await?.check().await };
     findings.push(Finding::vital("Memory", memory.await));
     findings.push(Finding::minor("Traces and cache", assembly.parts.storage.database.check().await));
 
-    let built = assembly.agent(agent).await;
     let tools = built.as_ref().map_err(Error::clone).map(|built| {
         let names: Vec<_> = built.tools.specs().iter().map(|spec| spec.name.clone()).collect();
         if names.is_empty() { "none".into() } else { names.join(", ") }
@@ -67,6 +69,7 @@ pub async fn examine(project: &Project, agent: &Definition) -> Vec<Finding> {
         };
         findings.push(Finding::vital("Agent", outcome.await.map(|found| format!("{}: {found}", other.name))));
     }
+    findings.extend(plugins(&assembly.parts.plugins, project).await);
     assembly.parts.close().await;
 
     for finding in &mut findings {
@@ -86,13 +89,50 @@ async fn dependencies(project: &Project, agent: &Definition, chain: &[Connection
         }
         python => python,
     };
-    let engine = chain.iter().any(|model| !model.is_remote()).then(LocalModel::engine).transpose();
+    let engine = chain
+        .iter()
+        .any(|model| !model.is_remote())
+        .then(|| LocalModel::engine(&project.lookup.engines))
+        .transpose();
     let is_vital = python.is_err() || !chain.iter().any(Connection::is_remote);
     let outcome = python.and_then(|python| {
         let engine = engine?.map(|path| format!("; the engine at {}", path.display()));
         Ok(format!("OK, {python}{}", engine.unwrap_or_default()))
     });
     Finding { label: "Dependencies", outcome, is_vital }
+}
+
+/// The agent runs without a plugin, unless that is its memory or model, which have lines of their own, or a guard.
+async fn plugins(plugins: &Plugins, project: &Project) -> Vec<Finding> {
+    let doubt = |message: String| Finding::minor("Plugins", Err(Error::new(ErrorKind::Config, message)));
+    let mut findings = Vec::new();
+    for plugin in plugins.statuses() {
+        let title = format!("{} {}", plugin.name, plugin.version).trim_end().to_owned();
+        let outcome = match (plugin.status, plugin.error) {
+            (State::Active, None) => Ok(format!("{title} is ACTIVE")),
+            (_, error) if !plugin.enabled => Ok(format!("{title} is off: {}", error.unwrap_or_default())),
+            (status, error) => Err(Error::new(
+                ErrorKind::Failed,
+                format!("{title} is {}: {}", status.as_str(), error.unwrap_or_default()),
+            )),
+        };
+        findings.push(Finding { label: "Plugin", outcome, is_vital: plugin.fail_closed });
+    }
+    if findings.is_empty() {
+        findings.push(Finding::minor("Plugins", Ok("none".into())));
+    }
+    findings.extend(providers::unused(plugins, project).await.into_iter().map(doubt));
+    if let Ok(python) = find_python(project, &project.agents[0])
+        && let Some(version) = python.clashing_package(&project.folder).await
+    {
+        findings.push(doubt(format!(
+            "the package hermes-agent {version} is installed for {}. It is Nous Research's program of the same name, \
+             and plugins here don't need it: in their processes `hermes_agent` is this program's SDK\n  \
+             help: its `hermes` command may hide this one; if you don't use it, run `pip uninstall hermes-agent`",
+            python.path.display()
+        )));
+    }
+    findings
 }
 
 fn files(agent: &Definition) -> String {

@@ -14,18 +14,24 @@
 mod agent;
 mod assembly;
 mod doctor;
+mod errand;
 mod functions;
 mod models;
+pub mod plugins;
+mod providers;
 mod request;
 mod session_lock;
+mod sessions;
 mod storage;
+mod stream;
 
 pub use agent::Agent;
 pub use doctor::{Finding, examine};
-pub use functions::find_python;
+pub use functions::{Own, find_python};
 pub use hermes_agent::Inspection;
 pub use hermes_api as api;
 pub use hermes_config as config;
-pub use hermes_plugins::Python;
+pub use hermes_environments::Python;
 pub use request::{MAX_INPUT_BYTES, Request, Session};
-pub use storage::Records;
+pub use storage::{Database, Records};
+pub use stream::Reply;

@@ -2,14 +2,15 @@
 
 use std::{sync::Arc, time::Duration};
 
-use hermes_api::{Error, ErrorKind, Model, Result};
-use hermes_config::{Connection, Definition, ModelConfig, Project, Provider};
+use hermes_api::{Error, ErrorKind, Model, Object, Result};
+use hermes_config::{Capability, Connection, Definition, ModelConfig, Project, Provider};
 use hermes_dispatch::{Fallback, Retry};
 use hermes_models::Settings;
-use hermes_plugins::LocalModel;
+use hermes_plugins::{LocalModel, Plugins, Surroundings};
 use hermes_protocol::methods::ChatEngineConfig;
+use serde_json::json;
 
-use crate::functions::surroundings;
+use crate::providers;
 
 /// Agents that name the same local model share one copy of it.
 #[derive(Default)]
@@ -17,19 +18,34 @@ pub(crate) struct Models(Vec<Arc<LocalModel>>);
 
 impl Models {
     /// The agent's own model, then its fallbacks.
-    pub fn chain(&mut self, project: &Project, agent: &Definition) -> Result<Vec<Arc<dyn Model>>> {
-        let connect =
-            |(index, connection)| self.connect(project, agent, connection, &ModelConfig::pointer(index));
-        agent.config.model.chain().into_iter().enumerate().map(connect).collect()
+    pub async fn chain(
+        &mut self,
+        project: &Project,
+        agent: &Definition,
+        plugins: &Plugins,
+    ) -> Result<Vec<Arc<dyn Model>>> {
+        let mut models = Vec::new();
+        for (index, connection) in agent.config.model.chain().into_iter().enumerate() {
+            models
+                .push(self.connect(project, agent, connection, &ModelConfig::pointer(index), plugins).await?);
+        }
+        Ok(models)
     }
 
-    pub fn connect(
+    pub async fn connect(
         &mut self,
         project: &Project,
         agent: &Definition,
         connection: Connection,
         pointer: &str,
+        plugins: &Plugins,
     ) -> Result<Arc<dyn Model>> {
+        if let Some(Provider::Plugin(name)) = &connection.provider {
+            let name = providers::named(plugins, name, Capability::ModelProvider, Provider::BUILT_IN).await;
+            let name = name.map_err(|error| agent.blame(&format!("{pointer}/provider"), error))?;
+            let patience = connection.first_token_timeout.map(Into::into);
+            return Ok(Arc::new(plugins.model(&name, options(connection), patience)));
+        }
         if connection.is_remote() {
             return hermes_models::connect(settings(connection))
                 .map_err(|error| agent.blame(pointer, error).into());
@@ -41,7 +57,8 @@ impl Models {
         if let Some(shared) = self.0.iter().find(|model| *model.config() == config) {
             return Ok(shared.clone());
         }
-        let model = Arc::new(LocalModel::new(config, surroundings(project, agent, &["HF_TOKEN".into()])));
+        let surroundings = Surroundings::new(project, agent, &["HF_TOKEN".into()]);
+        let model = Arc::new(LocalModel::new(config, surroundings, project.lookup.engines.clone()));
         self.0.push(model.clone());
         Ok(model)
     }
@@ -66,7 +83,7 @@ fn settings(connection: Connection) -> Settings {
     Settings {
         provider: match connection.provider {
             Some(Provider::Anthropic) => hermes_models::Provider::Anthropic,
-            Some(Provider::OpenAi) | None => hermes_models::Provider::OpenAi,
+            _ => hermes_models::Provider::OpenAi,
         },
         endpoint: connection.endpoint,
         api_key: connection.api_key,
@@ -79,6 +96,23 @@ fn settings(connection: Connection) -> Settings {
         starts_in_reasoning: connection.starts_in_reasoning.unwrap_or_default(),
         replay_reasoning: connection.replay_reasoning,
     }
+}
+
+/// What a model-provider plugin is told of the `model` block.
+fn options(connection: Connection) -> Object {
+    let Connection { endpoint, api_key, model_name, temperature, max_tokens, extra_body, .. } = connection;
+    let set = [
+        ("endpoint", json!(endpoint)),
+        ("api_key", json!(api_key)),
+        ("model_name", json!(model_name)),
+        ("temperature", json!(temperature)),
+        ("max_tokens", json!(max_tokens)),
+    ];
+    set.into_iter()
+        .filter(|(_, value)| !value.is_null())
+        .map(|(key, value)| (key.into(), value))
+        .chain(extra_body)
+        .collect()
 }
 
 /// A path if there is such a file, else a hub repository; none for the default model.

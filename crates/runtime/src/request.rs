@@ -1,4 +1,10 @@
-use hermes_api::{CancellationToken, Error, ErrorKind, Listener, Object, Result};
+use std::sync::Arc;
+
+use hermes_agent::{Agent, Assignment};
+use hermes_api::{
+    CallContext, CancellationToken, Error, ErrorKind, Listener, Object, Opening, Result, Secrets,
+};
+use jiff::Timestamp;
 
 pub const MAX_INPUT_BYTES: usize = 4 << 20;
 const MAX_SESSION_BYTES: usize = 256;
@@ -21,7 +27,7 @@ pub enum Session {
 pub struct Request<'a> {
     pub input: String,
     pub session: Session,
-    /// Context for handlers, such as who is asking. The model does not see it.
+    /// Context for handlers and plugins, such as who is asking. The model does not see it.
     pub metadata: Object,
     pub params: Object,
     pub listener: Option<&'a dyn Listener>,
@@ -56,5 +62,42 @@ impl Request<'_> {
             }
             _ => Ok(()),
         }
+    }
+}
+
+impl<Text: AsRef<str>> From<Text> for Request<'_> {
+    fn from(input: Text) -> Self {
+        Self::new(input.as_ref())
+    }
+}
+
+/// Gives a task its id, and starts its clock. As it stands, it would be stored nowhere.
+pub(crate) fn assignment<'a>(
+    agent: &Agent,
+    request: Request<'a>,
+    session: Option<String>,
+    secrets: &'a Secrets,
+) -> Assignment<'a> {
+    let Request { input, metadata, params, listener, cancel, .. } = request;
+    let id = format!("{:016x}", fastrand::u64(..));
+    let mut context = metadata.clone();
+    context
+        .extend([("session_id".into(), session.clone().into()), ("agent".into(), agent.name.clone().into())]);
+    Assignment {
+        cx: CallContext { cancel, metadata: Arc::new(context), ..CallContext::new(&*id, agent.timeout) },
+        opening: Opening {
+            id,
+            agent: agent.name.clone(),
+            session,
+            input,
+            metadata,
+            params,
+            created: Timestamp::now(),
+        },
+        named_session: false,
+        starts_session: false,
+        store: None,
+        listener,
+        secrets,
     }
 }

@@ -5,7 +5,10 @@ use std::{collections::HashMap, path::PathBuf, sync::Arc};
 use hermes_agent::{Cache, History};
 use hermes_api::{KeyValue, Memory, Result, SessionKey, TaskStore};
 use hermes_config::{Backend, Definition, Project};
+use hermes_plugins::Plugins;
 use hermes_stores::{Buffer, Redis, RedisSettings, Sqlite};
+
+use crate::providers;
 
 const DATABASE: &str = "data/hermes.db";
 
@@ -16,7 +19,7 @@ pub(crate) struct Storage {
 }
 
 pub(crate) fn is_lasting(agent: &Definition) -> bool {
-    agent.config.memory.as_ref().is_none_or(|memory| memory.backend().is_some())
+    agent.config.memory.as_ref().is_none_or(|memory| memory.backend().is_some() || memory.plugin().is_some())
 }
 
 impl Storage {
@@ -25,7 +28,19 @@ impl Storage {
         Self { files: HashMap::from([(project.path(DATABASE), database.clone())]), database }
     }
 
-    pub fn memory(&mut self, project: &Project, agent: &Definition) -> Result<Arc<dyn Memory>> {
+    pub async fn memory(
+        &mut self,
+        project: &Project,
+        agent: &Definition,
+        plugins: &Plugins,
+    ) -> Result<Arc<dyn Memory>> {
+        match providers::memory(plugins, agent).await? {
+            Some(name) => Ok(Arc::new(plugins.memory(&name))),
+            None => self.built_in(project, agent),
+        }
+    }
+
+    fn built_in(&mut self, project: &Project, agent: &Definition) -> Result<Arc<dyn Memory>> {
         let memory = agent.config.memory.clone().unwrap_or_default();
         Ok(match memory.backend() {
             None => Arc::new(Buffer::new(memory.window() + History::LONG_TURN, memory.summary().is_some())),
@@ -51,7 +66,24 @@ impl Storage {
     }
 }
 
-/// What an agent has stored, opened without starting the agent.
+/// A project's own database.
+pub struct Database(pub(crate) Sqlite);
+
+impl Database {
+    pub fn open(project: &Project) -> Self {
+        Self(Sqlite::new(project.path(DATABASE)))
+    }
+
+    pub fn tasks(&self) -> &dyn TaskStore {
+        &self.0
+    }
+
+    pub async fn close(&self) {
+        self.0.close().await;
+    }
+}
+
+/// The conversations that an agent has stored, opened without starting the agent.
 pub struct Records {
     pub agent: String,
     pub memory: Arc<dyn Memory>,
@@ -60,23 +92,23 @@ pub struct Records {
     /// This agent and those that it hands tasks to, which keep their own copies of those turns.
     team: Vec<(String, Arc<dyn Memory>)>,
     storage: Storage,
+    plugins: Plugins,
 }
 
 impl Records {
-    pub fn open(project: &Project, name: Option<&str>) -> Result<Self> {
-        let (agent, mut storage) = (project.agent(name)?, Storage::new(project));
-        let open = |member: &Definition| Ok((member.name.clone(), storage.memory(project, member)?));
-        let team = project.team(agent).into_iter().map(open).collect::<Result<Vec<_>>>()?;
+    /// It starts the plugins, since one of them may be the store.
+    pub async fn open(project: &Project, name: Option<&str>) -> Result<Self> {
+        let (agent, mut storage, mut team) = (project.agent(name)?, Storage::new(project), Vec::new());
+        let plugins = Plugins::start(project, Arc::new(storage.database.clone()), None).await;
+        for member in project.team(agent) {
+            team.push((member.name.clone(), storage.memory(project, member, &plugins).await?));
+        }
         let memory = team[0].1.clone();
-        Ok(Self { agent: agent.name.clone(), memory, is_lasting: is_lasting(agent), team, storage })
+        Ok(Self { agent: agent.name.clone(), memory, is_lasting: is_lasting(agent), team, storage, plugins })
     }
 
     pub fn key(&self, session: &str) -> SessionKey {
         SessionKey { agent: self.agent.clone(), session: session.to_owned() }
-    }
-
-    pub fn tasks(&self) -> &dyn TaskStore {
-        &self.storage.database
     }
 
     /// Deletes a session with all that quotes it. Returns whether it existed.
@@ -95,6 +127,7 @@ impl Records {
     }
 
     pub async fn close(&self) {
+        self.plugins.stop().await;
         self.storage.close().await;
     }
 }

@@ -31,6 +31,7 @@ async fn converse(agent: &Agent, session: Session) -> Result<Exit> {
             "/exit" | "/quit" => break,
             "/help" => note!("{HELP}"),
             "/new" => {
+                agent.end_session(&session).await;
                 session = agent.session_name(&Session::New).await?;
                 note!("Now in session {session}.");
             }

@@ -5,12 +5,14 @@ use super::load_project;
 use crate::{
     Exit,
     arguments::{Common, Json},
+    log,
     output::{self, say},
 };
 
 const UNCHECKED: &str = "not checked, since the config doesn't load";
 
 pub async fn run(common: &Common, json: Json) -> Result<Exit> {
+    log::leave_out_life_cycle();
     let findings = match load_project(common) {
         Ok(project) => examine(&project, project.agent(common.agent.as_deref())?).await,
         Err(error) => {

@@ -42,7 +42,7 @@ pub fn run(folder: &Path) -> Result<()> {
 }
 
 /// Never replaces a file, and leaves no half-written one.
-fn create(path: &Path, content: &str) -> io::Result<()> {
+pub fn create(path: &Path, content: &str) -> io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
     File::create_new(path)?.write_all(content.as_bytes()).inspect_err(|_| drop(fs::remove_file(path)))
 }

@@ -4,6 +4,7 @@ mod chat;
 mod doctor;
 mod init;
 mod inspect;
+mod plugins;
 mod run;
 mod sessions;
 mod trace;
@@ -12,7 +13,7 @@ use std::io::Read;
 
 use clap::CommandFactory;
 use hermes_runtime::{
-    Agent, MAX_INPUT_BYTES, Records,
+    Agent, Database, MAX_INPUT_BYTES, Records,
     api::{Error, ErrorKind, Result},
     config::{Lookup, Project, schema},
     find_python,
@@ -39,13 +40,20 @@ pub async fn run(Arguments { command, common, version }: Arguments) -> Result<Ex
         Command::Run(ask) => return run::run(&common, ask).await,
         Command::Chat(session) => return chat::run(&common, session.into()).await,
         Command::Doctor(json) => return doctor::run(&common, json).await,
+        Command::Plugins(command) => return plugins::run(&common, command).await,
         Command::Inspect(ask) => inspect::run(&common, ask).await?,
         Command::Init { folder } => init::run(&folder)?,
         Command::Sessions(command) => {
-            with_records(&common, async |records| sessions::run(records, command).await).await?
+            let records = Records::open(&load_project(&common)?, common.agent.as_deref()).await?;
+            let outcome = sessions::run(&records, command).await;
+            records.close().await;
+            outcome?;
         }
         Command::Trace { id, list, json } => {
-            with_records(&common, async |records| trace::run(records, id, list, json).await).await?;
+            let database = Database::open(&load_project(&common)?);
+            let outcome = trace::run(&database, id, list, json).await;
+            database.close().await;
+            outcome?;
         }
         Command::Config(Config::Schema) => output::json(&schema())?,
         Command::Completions { shell } => {
@@ -62,7 +70,11 @@ fn lookup(common: &Common) -> Lookup {
 }
 
 fn load_project(common: &Common) -> Result<Project> {
-    let project = Project::load(&lookup(common))?;
+    load_from(&lookup(common), common)
+}
+
+fn load_from(lookup: &Lookup, common: &Common) -> Result<Project> {
+    let project = Project::load(lookup)?;
     let agent = project.agent(common.agent.as_deref())?;
     log::set_project(&agent.name, &project.secrets);
     agent.files.iter().for_each(|file| tracing::debug!("config: {}", file.display()));
@@ -77,13 +89,6 @@ async fn with_agent<T>(common: &Common, work: impl AsyncFnOnce(&Agent) -> Result
     let agent = Agent::start(&load_project(common)?, common.agent.as_deref()).await?;
     let outcome = work(&agent).await;
     agent.close().await;
-    outcome
-}
-
-async fn with_records(common: &Common, work: impl AsyncFnOnce(&Records) -> Result<()>) -> Result<()> {
-    let records = Records::open(&load_project(common)?, common.agent.as_deref())?;
-    let outcome = work(&records).await;
-    records.close().await;
     outcome
 }
 
@@ -111,7 +116,7 @@ async fn print_version(common: &Common) -> Result<()> {
     let python = async {
         let python = match Project::load(&lookup) {
             Ok(project) => find_python(&project, project.agent(common.agent.as_deref())?)?,
-            Err(_) => hermes_runtime::Python::find(None, &lookup.current_folder)?,
+            Err(_) => hermes_runtime::Python::find(None, &lookup.current_folder, None)?,
         };
         Ok::<_, Error>(format!("{} ({})", python.version().await?, python.path.display()))
     };

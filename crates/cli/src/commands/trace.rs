@@ -1,5 +1,5 @@
 use hermes_runtime::{
-    Records,
+    Database,
     api::{Error, ErrorKind, Result, Status, Step, Task, Usage, text::excerpt},
 };
 use serde_json::json;
@@ -14,9 +14,9 @@ const LISTED: usize = 20;
 /// The width of the time and label columns.
 const MARGIN: usize = 20;
 
-pub async fn run(records: &Records, id: Option<String>, list: bool, json: Json) -> Result<()> {
+pub async fn run(database: &Database, id: Option<String>, list: bool, json: Json) -> Result<()> {
     if list {
-        return match records.tasks().recent(LISTED).await? {
+        return match database.tasks().recent(LISTED).await? {
             tasks if json.wanted => output::json(&tasks),
             tasks => tasks.iter().try_for_each(|Task { opening, status, .. }| {
                 let (time, input) = (local_time(opening.created), excerpt(&opening.input, 60));
@@ -25,8 +25,8 @@ pub async fn run(records: &Records, id: Option<String>, list: bool, json: Json) 
         };
     }
     let task = match &id {
-        Some(id) => records.tasks().find(id).await?,
-        None => records.tasks().recent(1).await?.pop(),
+        Some(id) => database.tasks().find(id).await?,
+        None => database.tasks().recent(1).await?.pop(),
     };
     let task = task.ok_or_else(|| match id {
         Some(id) => Error::new(ErrorKind::Input, format!("no task has the id {id}"))
@@ -72,6 +72,14 @@ fn describe(step: &Step) -> (&'static str, String) {
         Step::ToolCall(call) => ("tool", format!("{} {}", call.name, json!(call.arguments))),
         Step::ToolResult { name, content, duration_ms, .. } => {
             ("result", format!("{name} in {duration_ms} ms\n{content}"))
+        }
+        Step::Hook { plugin, hook, arguments, blocked } => {
+            let did = match (blocked, arguments) {
+                (Some(reason), _) => format!("blocked it: {reason}"),
+                (_, Some(arguments)) => format!("changed the arguments to {}", json!(arguments)),
+                _ => "changed the text".into(),
+            };
+            ("hook", format!("{plugin}.{} {did}", hook.as_str()))
         }
         Step::Done { output } => ("done", output.clone()),
         Step::Failed { error } => ("failed", error.to_string()),

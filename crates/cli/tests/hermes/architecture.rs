@@ -4,7 +4,7 @@ use std::{fs, path::Path, process::Command};
 
 use serde_json::Value;
 
-const MAY_USE: [(&str, &[&str]); 12] = [
+const MAY_USE: [(&str, &[&str]); 14] = [
     ("api", &[]),
     ("protocol", &["api"]),
     ("dispatch", &["api"]),
@@ -12,9 +12,14 @@ const MAY_USE: [(&str, &[&str]); 12] = [
     ("agent", &["api"]),
     ("models", &["api"]),
     ("stores", &["api"]),
-    ("plugins", &["api", "protocol"]),
-    ("runtime", &["api", "protocol", "dispatch", "config", "agent", "models", "stores", "plugins"]),
+    ("environments", &["api"]),
+    ("plugins", &["api", "protocol", "dispatch", "config", "environments"]),
+    (
+        "runtime",
+        &["api", "protocol", "dispatch", "config", "agent", "models", "stores", "environments", "plugins"],
+    ),
     ("cli", &["runtime"]),
+    ("binding", &["runtime"]),
     ("engine-llama", &["api", "protocol"]),
     ("testkit", &[]),
 ];

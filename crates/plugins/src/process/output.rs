@@ -2,23 +2,25 @@
 
 use std::{
     collections::VecDeque,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
 };
 
 use hermes_api::{Secrets, text};
-use hermes_protocol::{Service, methods::Log};
-use serde_json::Value;
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
+use hermes_protocol::methods::Log;
+use tokio::{
+    io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader},
+    task::JoinHandle,
+};
 
 const MAX_LINE_BYTES: usize = 16 << 10;
 const MAX_LINES_A_SECOND: usize = 200;
 /// How many of the last lines are kept to explain a death.
 const KEPT_LINES: usize = 12;
 
-pub(crate) struct Output {
+pub(super) struct Output {
     agent: String,
-    label: &'static str,
+    label: String,
     secrets: Secrets,
     state: Mutex<State>,
 }
@@ -31,23 +33,53 @@ struct State {
 }
 
 impl Output {
-    pub fn new(agent: &str, label: &'static str, secrets: &Secrets) -> Self {
+    pub fn new(agent: &str, label: &str, secrets: &Secrets) -> Self {
         let state = State { last_lines: VecDeque::new(), second: Instant::now(), lines_this_second: [0; 2] };
-        Self { agent: agent.to_owned(), label, secrets: secrets.clone(), state: Mutex::new(state) }
+        Self {
+            agent: agent.to_owned(),
+            label: label.to_owned(),
+            secrets: secrets.clone(),
+            state: Mutex::new(state),
+        }
     }
 
-    pub async fn follow(&self, stream: impl AsyncRead + Unpin) {
+    pub fn follow(
+        self: &Arc<Self>,
+        stream: Option<impl AsyncRead + Unpin + Send + 'static>,
+    ) -> JoinHandle<()> {
+        let output = self.clone();
+        tokio::spawn(async move {
+            if let Some(stream) = stream {
+                output.read(stream).await;
+            }
+        })
+    }
+
+    pub fn record(&self, Log { level, message, request_id }: Log) {
+        let task = request_id.map(|id| format!("task {id}: ")).unwrap_or_default();
+        let mut message = task + &self.secrets.redact(message.trim_end());
+        text::cut(&mut message, MAX_LINE_BYTES);
+        self.log(&level, &message);
+    }
+
+    async fn read(&self, stream: impl AsyncRead + Unpin) {
         let (mut stream, mut line) = (BufReader::new(stream), Vec::new());
         while matches!((&mut stream).take(MAX_LINE_BYTES as u64).read_until(b'\n', &mut line).await, Ok(1..))
         {
             let text = String::from_utf8_lossy(&line);
             let text = self.secrets.redact(text.trim_end());
             self.log("info", &text);
-            let last_lines = &mut self.state().last_lines;
-            last_lines.truncate(KEPT_LINES - 1);
-            last_lines.push_front(text::excerpt(&text, 300));
+            self.keep(&text);
             line.clear();
+            // A buffer holds thousands of short lines, and reading it never yields.
+            tokio::task::coop::consume_budget().await;
         }
+    }
+
+    fn keep(&self, line: &str) {
+        let last_lines = &mut self.state().last_lines;
+        last_lines.truncate(KEPT_LINES - 1);
+        last_lines.push_front(text::excerpt(line, 300));
     }
 
     pub fn last_lines(&self) -> String {
@@ -55,7 +87,7 @@ impl Output {
     }
 
     fn log(&self, level: &str, message: &str) {
-        let (agent, label) = (&self.agent, self.label);
+        let (agent, label) = (&self.agent, &self.label);
         match (self.count_line(level == "error"), level) {
             (MAX_LINES_A_SECOND, _) => tracing::warn!(agent, "{label}: too much output; some is left out"),
             (MAX_LINES_A_SECOND.., _) => {}
@@ -78,17 +110,5 @@ impl Output {
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Service for Output {
-    fn notice(&self, method: &str, params: Value) {
-        if let (Log::NAME, Ok(Log { level, message, request_id })) = (method, serde_json::from_value(params))
-        {
-            let task = request_id.map(|id| format!("task {id}: ")).unwrap_or_default();
-            let mut message = task + &self.secrets.redact(message.trim_end());
-            text::cut(&mut message, MAX_LINE_BYTES);
-            self.log(&level, &message);
-        }
     }
 }

@@ -1,0 +1,136 @@
+//! One version of a plugin: its process, and the rules that each call to it is held to.
+
+use std::{sync::Arc, time::Duration};
+
+use hermes_api::{CallContext, CancellationToken, Error, ErrorKind, Result};
+use hermes_config::Policy;
+use hermes_dispatch::{Breaker, RateLimit, Switch};
+use hermes_protocol::methods::Method;
+use tokio::sync::Semaphore;
+use tokio_util::task::{TaskTracker, task_tracker::TaskTrackerToken};
+
+use crate::process::{ChunkSink, Launch, Seat, Supervisor, Terms};
+
+/// The share of a task's remaining time that one call may use. The rest lets the task get over a hang.
+const SHARE: f64 = 0.75;
+
+pub(crate) struct Instance {
+    pub supervisor: Arc<Supervisor>,
+    pub breaker: Breaker,
+    /// What it was started with, for people to read.
+    pub program: String,
+    pub port: Option<u16>,
+    agent: String,
+    label: String,
+    policy: Policy,
+    room: Arc<Semaphore>,
+    calls: TaskTracker,
+}
+
+/// What a call is for, which decides its limits.
+#[derive(Clone, Copy)]
+pub(crate) enum Purpose<'a> {
+    Tool,
+    Hook,
+    Intent,
+    Context,
+    Memory,
+    Model(&'a dyn ChunkSink),
+    /// Events neither wait for other calls nor hold them up, and count toward nothing.
+    Events,
+}
+
+impl Purpose<'_> {
+    fn limit(self, chosen: Option<Duration>, cx: &CallContext) -> Option<Duration> {
+        let seconds = match self {
+            Self::Model(_) => return chosen,
+            Self::Events => return Some(cx.clock.remaining()),
+            Self::Hook | Self::Intent => 5,
+            Self::Memory => 10,
+            Self::Context => 30,
+            Self::Tool => 60,
+        };
+        Some(chosen.unwrap_or(Duration::from_secs(seconds)).min(cx.clock.remaining().mul_f64(SHARE)))
+    }
+}
+
+impl Instance {
+    pub fn new(launch: Launch, policy: Policy) -> Self {
+        Self {
+            breaker: Breaker::new(
+                policy.circuit_breaker.failures,
+                Duration::from_millis(policy.circuit_breaker.rest_ms),
+            ),
+            program: launch.program.path.display().to_string(),
+            port: launch.port,
+            agent: launch.surroundings.agent.clone(),
+            label: launch.label.clone(),
+            room: Arc::new(Semaphore::new(policy.concurrency)),
+            calls: TaskTracker::new(),
+            supervisor: Supervisor::new(launch),
+            policy,
+        }
+    }
+
+    pub fn enter(&self) -> TaskTrackerToken {
+        self.calls.token()
+    }
+
+    pub fn is_busy(&self) -> bool {
+        !self.calls.is_empty()
+    }
+
+    /// Lets the calls that it has finish, unless `hurry` comes first, and then ends its processes.
+    pub async fn retire(&self, hurry: &CancellationToken) {
+        self.calls.close();
+        hurry.run_until_cancelled(self.calls.wait()).await;
+        self.supervisor.stop().await;
+    }
+
+    pub(super) async fn call<M: Method>(
+        &self,
+        method: &M,
+        purpose: Purpose<'_>,
+        rate: &RateLimit,
+        cx: &CallContext,
+    ) -> Result<M::Output> {
+        let limit = || purpose.limit(self.policy.timeout(), cx);
+        if let Purpose::Events = purpose {
+            let terms = Terms { limit: limit(), ..Terms::default() };
+            return self.supervisor.serving(cx).await?.call(method, terms, cx).await;
+        }
+        // The breaker is asked once it is this call's turn, so that a queue empties at once when it opens.
+        let seat = Some(Seat::take(&self.room).await);
+        let attempt = self.breaker.admit().map_err(|error| self.refusal(error))?;
+        // Hooks come with every task, and would use up what is meant for the plugin's real work.
+        if self.policy.rate_limit_per_minute > 0 && !matches!(purpose, Purpose::Hook) {
+            rate.admit(self.policy.rate_limit_per_minute).map_err(|error| self.refusal(error))?;
+        }
+        let serving = self.supervisor.serving(cx).await.map_err(|error| self.refusal(error))?;
+        let chunks = if let Purpose::Model(chunks) = purpose { Some(chunks) } else { None };
+        let outcome = serving.call(method, Terms { chunks, limit: limit(), seat }, cx).await;
+        self.report(outcome.as_ref().err(), attempt.settle(outcome.as_ref().err()), cx);
+        outcome
+    }
+
+    fn refusal(&self, error: Error) -> Error {
+        Error { message: format!("the {} was not called: {}", self.label, error.message), ..error }
+    }
+
+    /// A process logs its own tracebacks, and the supervisor its death.
+    fn report(&self, error: Option<&Error>, switch: Option<Switch>, cx: &CallContext) {
+        let Self { agent, label, .. } = self;
+        if let Some(error) =
+            error.filter(|error| matches!(error.kind, ErrorKind::Refused | ErrorKind::Timeout))
+        {
+            tracing::warn!(agent, "{label}: task {}: {}", cx.request_id, error.message);
+        }
+        match switch {
+            Some(Switch::Opened(rest)) => {
+                tracing::warn!(agent, "{label}: its circuit breaker is open for {} s", rest.as_secs_f32());
+            }
+            Some(Switch::Closed) => tracing::info!(agent, "{label}: its circuit breaker is closed again"),
+            None => {}
+        }
+    }
+}

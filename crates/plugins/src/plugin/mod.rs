@@ -1,0 +1,168 @@
+//! One plugin, through all its versions. Callers hold this, so a reload changes nothing for them.
+
+mod instance;
+mod offer;
+mod recipe;
+mod resources;
+mod source;
+mod stamps;
+mod status;
+
+use std::{
+    collections::HashSet,
+    path::PathBuf,
+    sync::{Arc, Weak},
+};
+
+use hermes_api::{CallContext, Error, ErrorKind, Result, text::excerpt};
+use hermes_config::{Manifest, Policy, same_name};
+use hermes_dispatch::RateLimit;
+use hermes_protocol::methods::Method;
+pub(crate) use instance::{Instance, Purpose};
+pub(crate) use offer::{Memo, Offer};
+pub(crate) use recipe::Recipe;
+pub use recipe::configured_python;
+pub(crate) use resources::{Claim, Ledger};
+pub(crate) use source::{Source, discover};
+pub(crate) use stamps::Stamps;
+pub use status::{State, Status};
+use tokio::sync::watch;
+use tokio_util::task::task_tracker::TaskTrackerToken;
+
+pub(crate) struct Plugin {
+    /// In a clash, the lower wins: whoever was found first.
+    pub rank: u64,
+    pub source: Source,
+    pub condition: watch::Sender<Condition>,
+    /// Kept here, so that a reload doesn't reset it.
+    rate: RateLimit,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Condition {
+    /// Its own, as far as that is known. Until then, its folder's or its entry point's.
+    pub name: String,
+    /// Whether the name is its own.
+    is_named: bool,
+    pub manifest: Option<Arc<Manifest>>,
+    pub policy: Policy,
+    pub phase: Phase,
+    /// While it is loading, what it is expected to offer.
+    pub offer: Option<Arc<Offer>>,
+    /// Why the latest load failed, even if an earlier version still serves.
+    pub error: Option<Error>,
+    /// Why it is kept out of service though it works.
+    pub clash: Option<Error>,
+    /// Files that it wrote itself.
+    pub written: Arc<HashSet<PathBuf>>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Phase {
+    /// Calls wait. It holds the version that is draining, if there is one.
+    Loading(Weak<Instance>),
+    Active(Arc<Instance>),
+    Failed,
+    Disabled,
+}
+
+impl Default for Phase {
+    fn default() -> Self {
+        Self::Loading(Weak::new())
+    }
+}
+
+impl Condition {
+    pub fn is_loading(&self) -> bool {
+        matches!(self.phase, Phase::Loading(_))
+    }
+
+    pub fn adopt(&mut self, manifest: Option<Arc<Manifest>>) {
+        if let Some(manifest) = &manifest {
+            (self.name, self.policy, self.is_named) = (manifest.name.clone(), manifest.policy.clone(), true);
+        }
+        self.manifest = manifest;
+    }
+
+    /// Takes the name that its code gives, unless a manifest has given one.
+    pub fn declare(&mut self, name: &str) {
+        if self.manifest.is_none() && !name.trim().is_empty() {
+            (self.name, self.is_named) = (excerpt(name, 128), true);
+        }
+    }
+
+    pub fn expect(&mut self, offer: Offer) {
+        if self.is_loading() {
+            self.offer.get_or_insert(Arc::new(offer));
+        }
+    }
+
+    /// What it offers now, or soon will.
+    pub fn in_service(&self) -> Option<&Arc<Offer>> {
+        self.offer.as_ref().filter(|_| self.clash.is_none())
+    }
+
+    pub fn inactive(&self) -> Error {
+        let cause = self.clash.clone().or(self.error.clone()).unwrap_or_else(Error::cancelled);
+        let message = format!("the plugin {} is INACTIVE: {}", self.name, cause.message);
+        Error { kind: ErrorKind::Unavailable, message, ..cause }
+    }
+}
+
+impl Plugin {
+    pub fn new(rank: u64, source: Source) -> Self {
+        let mut condition = Condition { name: source.provisional_name(), ..Condition::default() };
+        condition.adopt(source.manifest().ok().flatten().map(Arc::new));
+        Self { rank, source, condition: watch::Sender::new(condition), rate: RateLimit::default() }
+    }
+
+    pub fn name(&self) -> String {
+        self.condition.borrow().name.clone()
+    }
+
+    pub fn has_own_name(&self) -> bool {
+        self.condition.borrow().is_named
+    }
+
+    /// The names that settings and commands may use for it, the best first.
+    pub fn names(&self) -> Vec<String> {
+        let condition = self.condition.borrow();
+        let provisional = condition.manifest.is_none().then(|| self.source.provisional_name());
+        std::iter::once(condition.name.clone()).chain(provisional).collect()
+    }
+
+    pub fn is_called(&self, name: &str) -> bool {
+        self.names().iter().any(|own| same_name(own, name))
+    }
+
+    pub async fn call<M: Method>(
+        &self,
+        method: &M,
+        purpose: Purpose<'_>,
+        cx: &CallContext,
+    ) -> Result<M::Output> {
+        let (instance, _counted) = self.instance(cx).await?;
+        instance.call(method, purpose, &self.rate, cx).await
+    }
+
+    /// The version to call. It isn't stopped until the token is dropped.
+    pub async fn instance(&self, cx: &CallContext) -> Result<(Arc<Instance>, TaskTrackerToken)> {
+        let mut changes = self.condition.subscribe();
+        loop {
+            {
+                let condition = changes.borrow_and_update();
+                let instance = match &condition.phase {
+                    Phase::Active(instance) if condition.clash.is_none() => Some(instance.clone()),
+                    // The version that drains may be waiting for this very call.
+                    Phase::Loading(old) => old.upgrade().filter(|old| cx.chain.len() > 1 && old.is_busy()),
+                    _ => return Err(condition.inactive()),
+                };
+                if let Some(instance) = instance {
+                    let token = instance.enter();
+                    return Ok((instance, token));
+                }
+            }
+            let _ = cx.clock.stopped(changes.changed()).await;
+        }
+    }
+}

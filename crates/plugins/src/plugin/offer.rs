@@ -1,0 +1,90 @@
+//! What a plugin says that it provides.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    fs,
+    hash::{DefaultHasher, Hash, Hasher},
+    path::PathBuf,
+};
+
+use hermes_api::{Error, ErrorKind, HookPoint, Result, text::excerpt};
+use hermes_config::Capability;
+use hermes_environments::cache_folder;
+use hermes_protocol::methods::{Initialized, OfferedTool};
+use serde::{Deserialize, Serialize};
+
+use super::Source;
+use crate::sdk::write_whole;
+
+const MAX_TOOLS: usize = 1000;
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Offer {
+    pub version: String,
+    pub description: String,
+    pub provides: BTreeSet<Capability>,
+    pub hooks: Vec<HookPoint>,
+    pub tools: Vec<OfferedTool>,
+}
+
+impl Offer {
+    pub fn new(greeting: Initialized, source: &Source) -> Result<Self> {
+        let Initialized { version, description, provides, hooks, mut tools, .. } = greeting;
+        let refuse =
+            |message: String, remedy: &str| Err(Error::new(ErrorKind::Config, message).remedy(remedy));
+        if tools.len() > MAX_TOOLS {
+            return refuse(format!("it offers more than {MAX_TOOLS} tools"), "offer fewer");
+        }
+        let mut places = HashMap::new();
+        for OfferedTool { spec, place, .. } in &mut tools {
+            let (name, place) = (excerpt(&spec.name, 100), place.get_or_insert_with(|| source.place()));
+            if spec.name.is_empty() || spec.parameters["type"] != "object" {
+                let message =
+                    format!("the tool `{name}` at {place} lacks a name, or parameters of the type `object`");
+                return refuse(message, "describe it as docs/protocol.md says");
+            }
+            if let Some(first) = places.insert(spec.name.clone(), place.clone()) {
+                return refuse(format!("two tools are named `{name}`: {first} and {place}"), "rename one");
+            }
+        }
+        let provides = provides.iter().filter_map(|label| Capability::named(label));
+        let provides = provides.chain((!tools.is_empty()).then_some(Capability::Tools)).collect();
+        Ok(Self { version, description, provides, hooks, tools })
+    }
+}
+
+/// The offer of a plugin that was slow to start, kept so that the next run need not wait to learn it.
+pub(crate) struct Memo {
+    file: Option<PathBuf>,
+    /// Of the code and settings that the offer holds for.
+    fingerprint: u64,
+}
+
+impl Memo {
+    pub fn new(source: &Source, inputs: impl Hash) -> Self {
+        // The 1 is the version of the file's format.
+        let name = format!("offers-1/{:016x}.json", hash(source.place()));
+        Self { file: cache_folder().map(|cache| cache.join(name)), fingerprint: hash(inputs) }
+    }
+
+    pub fn recall(&self) -> Option<Offer> {
+        let (fingerprint, offer): (u64, Offer) =
+            serde_json::from_slice(&fs::read(self.file.as_ref()?).ok()?).ok()?;
+        (fingerprint == self.fingerprint).then_some(offer)
+    }
+
+    /// A cache that fails only costs time.
+    pub fn keep(&self, offer: Option<&Offer>) {
+        let Some(file) = &self.file else { return };
+        let _ = match offer.and_then(|offer| serde_json::to_vec(&(self.fingerprint, offer)).ok()) {
+            Some(content) => write_whole(file, &content),
+            None => fs::remove_file(file),
+        };
+    }
+}
+
+fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}

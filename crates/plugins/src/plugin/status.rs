@@ -1,0 +1,107 @@
+//! How a plugin is doing, for people and for `--json`.
+
+use std::path::PathBuf;
+
+use hermes_api::{HookPoint, Secrets};
+use hermes_config::Capability;
+use serde::Serialize;
+
+use super::{Phase, Plugin, Source};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum State {
+    Loading,
+    Active,
+    Inactive,
+}
+
+impl State {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Loading => "LOADING",
+            Self::Active => "ACTIVE",
+            Self::Inactive => "INACTIVE",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Status {
+    pub name: String,
+    /// Empty if it is not known.
+    pub version: String,
+    pub status: State,
+    /// Why it is inactive, or why its latest edit was not taken. With the remedy.
+    pub error: Option<String>,
+    pub enabled: bool,
+    pub description: String,
+    /// Where it was found.
+    pub source: String,
+    /// Its folder in `plugins/`.
+    #[serde(skip)]
+    pub folder: Option<PathBuf>,
+    pub provides: Vec<Capability>,
+    /// The manifest's `type` and `capabilities`.
+    pub capabilities: Vec<String>,
+    pub tools: Vec<String>,
+    pub hooks: Vec<HookPoint>,
+    /// Whether no message gets through while it is inactive.
+    pub fail_closed: bool,
+    pub program: Option<String>,
+    pub pid: Option<u32>,
+    pub service_port: Option<u16>,
+    /// How often its process has been replaced since it was loaded.
+    pub restarts: u64,
+    pub breaker_open: bool,
+}
+
+impl Plugin {
+    pub fn status(&self, secrets: &Secrets) -> Status {
+        let condition = self.condition.borrow().clone();
+        let (manifest, offer) = (condition.manifest.as_deref(), condition.offer.as_deref());
+        let instance = if let Phase::Active(instance) = &condition.phase { Some(instance) } else { None };
+        let health = instance.map(|instance| instance.supervisor.health());
+        let fault = condition.clash.as_ref().or(health.as_ref().and_then(|health| health.fault.as_ref()));
+        let package = if let Source::Package { point, .. } = &self.source { Some(point) } else { None };
+        let first =
+            |texts: [Option<&String>; 3]| texts.into_iter().flatten().find(|text| !text.is_empty()).cloned();
+        Status {
+            name: condition.name.clone(),
+            version: first([
+                offer.map(|o| &o.version),
+                manifest.map(|m| &m.version),
+                package.map(|p| &p.version),
+            ])
+            .unwrap_or_default(),
+            status: match condition.phase {
+                Phase::Loading(_) => State::Loading,
+                Phase::Active(_) if fault.is_none() => State::Active,
+                _ => State::Inactive,
+            },
+            error: fault
+                .or(condition.error.as_ref())
+                .map(|error| secrets.redact(&error.to_string()).into_owned()),
+            enabled: !matches!(condition.phase, Phase::Disabled),
+            description: first([
+                manifest.map(|m| &m.description),
+                offer.map(|o| &o.description),
+                package.map(|p| &p.summary),
+            ])
+            .unwrap_or_default(),
+            source: self.source.place(),
+            folder: self.source.folder().map(Into::into),
+            provides: offer.iter().flat_map(|offer| offer.provides.clone()).collect(),
+            capabilities: manifest.map(|manifest| manifest.labels.clone()).unwrap_or_default(),
+            tools: offer.iter().flat_map(|offer| &offer.tools).map(|tool| tool.spec.name.clone()).collect(),
+            hooks: offer.map(|offer| offer.hooks.clone()).unwrap_or_default(),
+            fail_closed: condition.policy.fail_closed,
+            program: instance.map(|instance| instance.program.clone()),
+            pid: health.as_ref().and_then(|health| health.pid),
+            service_port: instance.and_then(|instance| instance.port),
+            restarts: health.as_ref().map_or(0, |health| health.restarts),
+            breaker_open: instance.is_some_and(|instance| instance.breaker.is_open()),
+        }
+    }
+}

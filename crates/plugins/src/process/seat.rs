@@ -1,0 +1,48 @@
+//! A call's place among those that a plugin serves at once.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+pub(crate) struct Seat {
+    room: Arc<Semaphore>,
+    state: Mutex<State>,
+}
+
+struct State {
+    permit: Option<OwnedSemaphorePermit>,
+    errands: usize,
+}
+
+impl Seat {
+    pub async fn take(room: &Arc<Semaphore>) -> Self {
+        let permit = room.clone().acquire_owned().await.ok();
+        Self { room: room.clone(), state: Mutex::new(State { permit, errands: 0 }) }
+    }
+
+    /// Frees the seat while the call waits for the host. What the host does may need this very plugin, or
+    /// one whose own call is waiting for it, and so no chain of calls can deadlock.
+    pub async fn vacant_during<T>(&self, errand: impl Future<Output = T>) -> T {
+        struct Away<'a>(&'a Seat);
+        impl Drop for Away<'_> {
+            fn drop(&mut self) {
+                self.0.state().errands -= 1;
+            }
+        }
+        let away = {
+            let mut state = self.state();
+            (state.permit, state.errands) = (None, state.errands + 1);
+            Away(self)
+        };
+        let outcome = errand.await;
+        let permit = self.room.clone().acquire_owned().await.ok();
+        drop(away);
+        let mut state = self.state();
+        state.permit = permit.filter(|_| state.errands == 0);
+        outcome
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

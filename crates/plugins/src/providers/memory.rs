@@ -1,0 +1,205 @@
+//! Conversations that a plugin keeps.
+//!
+//! A plugin knows only a session's messages. What else [`Memory`] promises is kept beside it in the host's
+//! key-value store: which sessions there are, their summaries, and positions that stay put even if the
+//! plugin drops old messages.
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use hermes_api::{
+    CallContext, Error, ErrorKind, Hit, KeyValue, Memory, Message, Result, Role, SessionInfo, SessionKey,
+    Summary, Tail,
+};
+use hermes_dispatch::Lanes;
+use hermes_protocol::{
+    methods::Method,
+    plugin::{AppendMemory, ClearMemory, Found, ReadMemory, SearchMemory},
+};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Finder;
+use crate::{plugin::Purpose, records};
+
+/// How many of an agent's latest sessions can be listed.
+const MAX_LISTED: usize = 1000;
+/// Only bounds the plugin's own `timeout_ms`.
+const PATIENCE: Duration = Duration::from_secs(3600);
+
+pub struct PluginMemory {
+    name: String,
+    find: Finder,
+    /// Its sessions go by their plain names. Another agent's get that agent's name in front.
+    main_agent: String,
+    store: Arc<dyn KeyValue>,
+    /// A plugin reads a history and writes it back, and during a reload there are two of it.
+    writers: Lanes,
+}
+
+/// A stored format, as `Listed` is.
+#[derive(Default, Serialize, Deserialize)]
+struct Note {
+    end: u64,
+    summary: Option<Summary>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Listed {
+    id: String,
+    messages: u64,
+    updated: Timestamp,
+}
+
+impl Note {
+    /// As it stands now that the plugin holds `total` messages. With none, the session has expired.
+    fn given(self, total: u64) -> Self {
+        if total == 0 { Self::default() } else { Self { end: self.end.max(total), ..self } }
+    }
+}
+
+impl PluginMemory {
+    pub(crate) fn new(name: String, find: Finder, main_agent: String, store: Arc<dyn KeyValue>) -> Self {
+        Self { name, find, main_agent, store, writers: Lanes::default() }
+    }
+
+    async fn call<M: Method>(&self, method: &M) -> Result<M::Output> {
+        let outcome =
+            (self.find)()?.call(method, Purpose::Memory, &CallContext::new("memory", PATIENCE)).await;
+        outcome.map_err(|error| Error {
+            kind: ErrorKind::Storage,
+            message: format!("the memory plugin {} failed: {}", self.name, error.message),
+            ..error
+        })
+    }
+
+    fn prefix(&self, agent: &str) -> String {
+        if agent == self.main_agent { String::new() } else { format!("{agent}:") }
+    }
+
+    fn session(&self, key: &SessionKey) -> String {
+        self.prefix(&key.agent) + &key.session
+    }
+
+    /// The 1 is the version of the stored values. The brackets keep one key from starting another.
+    fn key(&self, agent: &str, session: Option<&str>) -> String {
+        format!("plugin-memory/1/{}", serde_json::json!([self.name, agent, session]))
+    }
+
+    async fn note(&self, key: &SessionKey) -> Result<Note> {
+        records::read(&*self.store, &self.key(&key.agent, Some(&key.session))).await
+    }
+
+    async fn relist(&self, key: &SessionKey, messages: Option<u64>) -> Result<()> {
+        let relist = |listed: &mut Vec<Listed>| {
+            listed.retain(|other| other.id != key.session);
+            let updated = Timestamp::now();
+            listed
+                .splice(..0, messages.map(|messages| Listed { id: key.session.clone(), messages, updated }));
+            listed.truncate(MAX_LISTED);
+        };
+        records::change(&*self.store, &self.key(&key.agent, None), relist).await
+    }
+}
+
+#[async_trait]
+impl Memory for PluginMemory {
+    async fn tail(&self, key: &SessionKey, limit: usize) -> Result<Tail> {
+        let mut held = self.call(&ReadMemory { session: &self.session(key), limit, skip: 0 }).await?;
+        held.messages.drain(..held.messages.len().saturating_sub(limit));
+        let Note { end, summary } = self.note(key).await?.given(held.total);
+        Ok(Tail { messages: held.messages, end, summary })
+    }
+
+    async fn read(&self, key: &SessionKey, from: u64, limit: usize) -> Result<(u64, Vec<Message>)> {
+        let session = &self.session(key);
+        let _turn = self.writers.turn(session).await;
+        let total = self.call(&ReadMemory { session, limit: 0, skip: 0 }).await?.total;
+        let end = self.note(key).await?.given(total).end;
+        let first = from.max(end - total);
+        let limit = end.saturating_sub(first).min(limit as u64);
+        let read = ReadMemory { session, limit: limit as usize, skip: end.saturating_sub(first + limit) };
+        Ok((first, self.call(&read).await?.messages))
+    }
+
+    async fn append(&self, key: &SessionKey, expected: Option<u64>, messages: &[Message]) -> Result<()> {
+        let session = &self.session(key);
+        let _turn = self.writers.turn(session).await;
+        // Without asking the plugin, only a session that has grown can be told from what was expected.
+        if expected.is_some() && expected < Some(self.note(key).await?.end) {
+            return Err(Error::new(ErrorKind::Conflict, format!("the session {session} has changed")));
+        }
+        let (total, added) =
+            (self.call(&AppendMemory { session, messages }).await?.total, messages.len() as u64);
+        let advance = |note: &mut Note| {
+            *note = std::mem::take(note).given(total);
+            note.end += added;
+        };
+        let noting = async {
+            records::change(&*self.store, &self.key(&key.agent, Some(&key.session)), advance).await?;
+            self.relist(key, Some(total + added)).await
+        };
+        // The turn is stored, so the task has not failed.
+        if let Err(error) = noting.await {
+            tracing::warn!(agent = key.agent, "the session {session} can't be listed: {error}");
+        }
+        Ok(())
+    }
+
+    async fn set_summary(&self, key: &SessionKey, summary: &Summary) -> Result<()> {
+        let keep = |note: &mut Note| {
+            if note.summary.as_ref().is_none_or(|kept| kept.end < summary.end) {
+                note.summary = Some(summary.clone());
+            }
+        };
+        records::change(&*self.store, &self.key(&key.agent, Some(&key.session)), keep).await
+    }
+
+    async fn sessions(&self, agent: &str, limit: usize) -> Result<Vec<SessionInfo>> {
+        let listed: Vec<Listed> = records::read(&*self.store, &self.key(agent, None)).await?;
+        Ok(listed
+            .into_iter()
+            .take(limit)
+            .map(|Listed { id, messages, updated }| SessionInfo { id, messages, updated })
+            .collect())
+    }
+
+    async fn search(
+        &self,
+        agent: &str,
+        query: &str,
+        session: Option<&str>,
+        limit: usize,
+    ) -> Result<Vec<Hit>> {
+        let prefix = self.prefix(agent);
+        let within = session.map(|session| format!("{prefix}{session}"));
+        let hits = self.call(&SearchMemory { query, session: within.as_deref(), limit }).await?.hits;
+        let hit = |found: Found| {
+            let session = match &found.session {
+                Some(named) => named.strip_prefix(&prefix)?,
+                None => session.unwrap_or_default(),
+            };
+            let (position, role) = (found.position.unwrap_or_default(), found.role.unwrap_or(Role::User));
+            Some(Hit { session: session.to_owned(), position, role, content: found.content })
+        };
+        Ok(hits.into_iter().filter_map(hit).take(limit).collect())
+    }
+
+    async fn delete(&self, key: &SessionKey) -> Result<bool> {
+        let session = &self.session(key);
+        let _turn = self.writers.turn(session).await;
+        let existed = self.call(&ReadMemory { session, limit: 0, skip: 0 }).await?.total > 0
+            || self.note(key).await?.end > 0;
+        if existed {
+            self.call(&ClearMemory { session }).await?;
+            self.store.delete_prefix(&self.key(&key.agent, Some(&key.session))).await?;
+            self.relist(key, None).await?;
+        }
+        Ok(existed)
+    }
+
+    async fn check(&self) -> Result<String> {
+        self.call(&ReadMemory { session: "hermes-doctor", limit: 1, skip: 0 }).await?;
+        Ok(format!("the plugin {}", self.name))
+    }
+}

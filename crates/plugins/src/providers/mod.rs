@@ -1,0 +1,127 @@
+//! The traits of `hermes_api`, served by a plugin.
+
+mod memory;
+mod model;
+mod observer;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use hermes_api::{
+    CallContext, Classifier, ContextEngine, Extension, Hook, HookAction, HookCall, HookPoint, Intent,
+    Message, Object, Result, Tool, ToolSpec,
+};
+use hermes_config::Capability;
+use hermes_dispatch::Timed;
+use hermes_protocol::{
+    methods::CallTool,
+    plugin::{BuildContext, Classify, CompressContext, HookResult},
+};
+pub use memory::PluginMemory;
+pub use model::PluginModel;
+pub(crate) use model::Relay;
+pub(crate) use observer::EventQueue;
+
+use crate::plugin::{Phase, Plugin, Purpose};
+
+/// Finds a plugin each time that it is needed, since its folder may go and come back.
+pub(crate) type Finder = Box<dyn Fn() -> Result<Arc<Plugin>> + Send + Sync>;
+
+struct Provider(Arc<Plugin>);
+
+struct PluginTool {
+    plugin: Arc<Plugin>,
+    spec: ToolSpec,
+}
+
+struct PluginHook {
+    plugin: Arc<Plugin>,
+    points: Vec<HookPoint>,
+    fails_closed: bool,
+}
+
+/// What the plugin adds to the loop as it is now.
+pub(crate) fn extension(plugin: &Arc<Plugin>, events: &Arc<EventQueue>) -> Option<Extension> {
+    let condition = plugin.condition.borrow().clone();
+    let (name, fails_closed) = (condition.name.clone(), condition.policy.fail_closed);
+    let hook =
+        |points| Arc::new(PluginHook { plugin: plugin.clone(), points, fails_closed }) as Arc<dyn Hook>;
+    let Some(offer) = condition.in_service() else {
+        // A guard that doesn't load has failed too, and nothing may get past it.
+        let is_barred = fails_closed && !matches!(condition.phase, Phase::Disabled);
+        return is_barred.then(|| Extension {
+            name,
+            hook: Some(hook(vec![HookPoint::OnMessage])),
+            ..Default::default()
+        });
+    };
+    let provider = |kind| offer.provides.contains(&kind).then(|| Arc::new(Provider(plugin.clone())));
+    let tools = offer.tools.iter().map(|tool| {
+        // The plugin limits the call itself. This also ends a wait for its turn in time for the model to hear.
+        let inner = Arc::new(PluginTool { plugin: plugin.clone(), spec: tool.spec.clone() });
+        Arc::new(Timed { inner, limit: std::time::Duration::MAX }) as Arc<dyn Tool>
+    });
+    Some(Extension {
+        name,
+        tools: tools.collect(),
+        hook: (!offer.hooks.is_empty()).then(|| hook(offer.hooks.clone())),
+        context_engine: provider(Capability::ContextEngine).map(|engine| engine as _),
+        classifier: provider(Capability::Intent).map(|classifier| classifier as _),
+        observer: offer.provides.contains(&Capability::Observability).then(|| events.clone() as _),
+    })
+}
+
+#[async_trait]
+impl Tool for PluginTool {
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+
+    async fn call(&self, arguments: &Object, cx: &CallContext) -> Result<String> {
+        Ok(self.plugin.call(&CallTool { name: &self.spec.name, arguments }, Purpose::Tool, cx).await?.content)
+    }
+}
+
+#[async_trait]
+impl Hook for PluginHook {
+    fn handles(&self, point: HookPoint) -> bool {
+        self.points.contains(&point)
+    }
+
+    fn fails_closed(&self) -> bool {
+        self.fails_closed
+    }
+
+    async fn run(&self, call: HookCall<'_>, cx: &CallContext) -> Result<HookAction> {
+        // A reload may have taken the hook away since the task began.
+        drop(self.plugin.instance(cx).await?);
+        let offer = self.plugin.condition.borrow().offer.clone();
+        if !offer.is_some_and(|offer| offer.hooks.contains(&call.point())) {
+            return Ok(HookAction::Pass);
+        }
+        Ok(match self.plugin.call(&call, Purpose::Hook, cx).await?.unwrap_or_default() {
+            HookResult { block: Some(reason), .. } => HookAction::Block(reason),
+            HookResult { text: Some(text), .. } => HookAction::Text(text),
+            HookResult { arguments: Some(arguments), .. } => HookAction::Arguments(arguments),
+            _ => HookAction::Pass,
+        })
+    }
+}
+
+#[async_trait]
+impl ContextEngine for Provider {
+    async fn build(&self, messages: &[Message], cx: &CallContext) -> Result<Option<Vec<Message>>> {
+        Ok(self.0.call(&BuildContext { messages }, Purpose::Context, cx).await?.messages)
+    }
+
+    async fn compress(&self, messages: &[Message], cx: &CallContext) -> Result<Option<Vec<Message>>> {
+        Ok(self.0.call(&CompressContext { messages }, Purpose::Context, cx).await?.messages)
+    }
+}
+
+#[async_trait]
+impl Classifier for Provider {
+    async fn classify(&self, text: &str, rules: &[Intent<'_>], cx: &CallContext) -> Result<Option<String>> {
+        Ok(self.0.call(&Classify { text, rules }, Purpose::Intent, cx).await?.rule)
+    }
+}

@@ -1,0 +1,307 @@
+//! A plugin's life cycle: load it, and load it again whenever its files, settings or orders change.
+
+use std::{sync::Arc, time::Duration};
+
+use hermes_api::{CancellationToken, Error, ErrorKind, Result};
+use hermes_config::{Manifest, PluginSettings, Project, Reload, same_name};
+use tokio::time::{Instant, sleep};
+use tokio_util::{sync::DropGuard, task::TaskTracker};
+
+use super::{
+    Controls, Member, Registry,
+    controls::Control,
+    desk::{Caller, Reception},
+};
+use crate::{
+    LIFE_CYCLE, Sdk,
+    plugin::{Claim, Instance, Ledger, Memo, Offer, Phase, Plugin, Recipe, Stamps},
+};
+
+const LOOK_EVERY: Duration = Duration::from_millis(250);
+/// Files that stay as they are for this long have been saved whole.
+pub(super) const SETTLING: Duration = Duration::from_millis(100);
+/// A plugin that takes longer to start has its offer remembered.
+const SLOW: Duration = Duration::from_secs(1);
+
+/// All that the config and the orders say of one plugin.
+#[derive(Clone, PartialEq)]
+pub(super) struct Brief {
+    /// The name that its settings are under, and the settings.
+    settings: Option<(String, PluginSettings)>,
+    control: Control,
+    python: Option<String>,
+    dotenv: Vec<(String, String)>,
+}
+
+impl Brief {
+    pub fn of(plugin: &Plugin, (project, controls): &(Arc<Project>, Arc<Controls>)) -> Self {
+        let (config, names) = (&project.agents[0].config, plugin.names());
+        let settings =
+            names.iter().find_map(|name| config.plugins.iter().find(|(key, _)| same_name(key, name)));
+        Self {
+            settings: settings.map(|(name, settings)| (name.clone(), settings.clone())),
+            control: controls.of(&names),
+            python: config.agent.python.clone(),
+            dotenv: project.dotenv.clone(),
+        }
+    }
+
+    /// Why the plugin is not to run, if it isn't.
+    fn veto(&self, plugin: &Plugin) -> Option<Error> {
+        let configured = self.settings.as_ref().and_then(|(_, settings)| settings.enabled);
+        let off = |cause: &str| {
+            Some(
+                Error::new(ErrorKind::Config, cause)
+                    .remedy(format!("run `hermes plugins enable {}`", plugin.name())),
+            )
+        };
+        match (self.control.standing(configured), configured) {
+            (Some(false), _) => off("it was disabled with `hermes plugins disable`"),
+            (None, Some(false)) => off("it is disabled in the config"),
+            _ if plugin.source.is_foreign() => Some(Error::new(
+                ErrorKind::Config,
+                "it is written for Nous Research's Hermes Agent, with `register(ctx)`, and this version doesn't load such plugins",
+            )),
+            _ => None,
+        }
+    }
+}
+
+struct Keeper {
+    registry: Arc<Registry>,
+    plugin: Arc<Plugin>,
+    /// Its versions whose processes may still be alive.
+    versions: TaskTracker,
+}
+
+/// The version that takes calls. Dropping this lets it drain, and then stops it.
+struct Tenure {
+    instance: Arc<Instance>,
+    files: Arc<Stamps>,
+    _retire: DropGuard,
+}
+
+/// What one load is made from.
+struct Inputs {
+    project: Arc<Project>,
+    brief: Brief,
+    files: Arc<Stamps>,
+    has_rival: bool,
+}
+
+/// Ends once the plugin is removed and its processes are gone.
+pub(super) async fn keep(registry: Arc<Registry>, Member { plugin, events, removed }: Member) {
+    let (keeper, mut tenure) = (Keeper { registry, plugin, versions: TaskTracker::new() }, None);
+    keeper.versions.close();
+    let following = async {
+        loop {
+            let manifest = keeper.read_manifest(tenure.is_some());
+            let inputs = keeper.inputs();
+            let loading = async {
+                let outcome = keeper.load(manifest, &inputs, &mut tenure).await;
+                if Brief::of(&keeper.plugin, &keeper.registry.inputs().clone()) == inputs.brief {
+                    outcome.unwrap_or_else(|error| keeper.fail(error, tenure.is_some()));
+                    std::future::pending().await
+                }
+            };
+            tokio::select! {
+                () = loading => {}
+                () = keeper.changed(&inputs) => {}
+            }
+        }
+    };
+    tokio::select! {
+        () = removed.cancelled() => {}
+        () = events.deliver(&keeper.plugin) => {}
+        () = following => {}
+    }
+    keeper.withdraw(Phase::Disabled, Error::new(ErrorKind::Unavailable, "it has been removed or stopped"));
+    drop(tenure);
+    keeper.versions.wait().await;
+}
+
+impl Keeper {
+    /// While a version serves, its manifest stands until another takes over.
+    fn read_manifest(&self, is_serving: bool) -> Result<Option<Arc<Manifest>>> {
+        let manifest = self.plugin.source.manifest()?.map(Arc::new);
+        if !is_serving {
+            self.registry.update(&self.plugin, |condition| condition.adopt(manifest.clone()));
+        }
+        Ok(manifest)
+    }
+
+    fn files(&self) -> Stamps {
+        let manifest = self.plugin.condition.borrow().manifest.clone();
+        Stamps::of_plugin(&self.plugin.source, manifest.as_ref().map_or(&[], |manifest| &manifest.command))
+    }
+
+    fn inputs(&self) -> Inputs {
+        let latest = self.registry.inputs().clone();
+        let has_rival = self.registry.roster().name_clash(&self.plugin).is_some();
+        Inputs {
+            brief: Brief::of(&self.plugin, &latest),
+            project: latest.0,
+            files: Arc::new(self.files()),
+            has_rival,
+        }
+    }
+
+    async fn changed(&self, since: &Inputs) {
+        let differ = |a: &Stamps, b: &Stamps| a.differ(b, &self.plugin.condition.borrow().written.clone());
+        loop {
+            sleep(LOOK_EVERY).await;
+            let now = self.inputs();
+            if now.brief != since.brief
+                || now.has_rival != since.has_rival
+                || differ(&now.files, &since.files)
+            {
+                sleep(SETTLING).await;
+                // By now the plugin has also said whether it was the one that wrote.
+                let is_edited = differ(&now.files, &since.files);
+                if !is_edited && (now.brief != since.brief || now.has_rival != since.has_rival) {
+                    return;
+                }
+                if is_edited && !differ(&now.files, &self.files()) && self.plugin.source.is_there() {
+                    return;
+                }
+            }
+        }
+    }
+
+    async fn load(
+        &self,
+        manifest: Result<Option<Arc<Manifest>>>,
+        inputs: &Inputs,
+        tenure: &mut Option<Tenure>,
+    ) -> Result<()> {
+        let Self { registry, plugin, .. } = self;
+        if let Some(reason) = inputs.brief.veto(plugin) {
+            if tenure.is_some() {
+                tracing::info!(target: LIFE_CYCLE, "plugin {} is stopped: {}", plugin.name(), reason.message);
+            }
+            self.withdraw(Phase::Disabled, reason);
+            *tenure = None;
+            return Ok(());
+        }
+        let manifest = manifest?;
+        registry.roster().name_clash(plugin).map_or(Ok(()), Err)?;
+        let name = manifest.as_ref().map_or_else(|| plugin.name(), |manifest| manifest.name.clone());
+        let key = inputs.brief.settings.as_ref().filter(|_| manifest.is_none()).map_or(&name, |(key, _)| key);
+        let settings = inputs.project.plugin_config(key, manifest.as_deref())?;
+        settings.notices.iter().for_each(|notice| tracing::warn!("{notice}"));
+        let policy = settings.policy.clone();
+        if tenure.is_none() {
+            registry.update(plugin, |condition| condition.policy = policy.clone());
+        }
+        let recipe = Recipe::new(&inputs.project, &plugin.source, manifest.clone(), settings).await?;
+
+        let is_reload = tenure.is_some();
+        let claim = self.make_room(&recipe, &inputs.files, tenure).await?;
+        let memo = Memo::new(&plugin.source, (&inputs.files, recipe.fingerprint()));
+        if let Some(offer) = memo.recall().filter(|_| !policy.fail_closed) {
+            registry.update(plugin, |condition| condition.expect(offer));
+        }
+        let (began, new) = (Instant::now(), self.create(&name, &recipe, claim, inputs)?);
+        let started = new.instance.supervisor.start().await;
+        // One that hangs is not waited for a second time.
+        memo.keep(
+            started
+                .as_ref()
+                .err()
+                .filter(|error| error.kind == ErrorKind::Timeout)
+                .map(|_| Offer::default())
+                .as_ref(),
+        );
+        let greeting = started?.greeting.clone();
+        let (declared, mut offer) = (greeting.name.clone(), Offer::new(greeting, &plugin.source)?);
+        offer.version = manifest.as_ref().map_or(offer.version, |manifest| manifest.version.clone());
+        if began.elapsed() > SLOW {
+            memo.keep(Some(&offer));
+        }
+        if tenure.is_some() {
+            registry.roster().takeover_clash(plugin, &offer).map_or(Ok(()), Err)?;
+        }
+
+        let version = offer.version.clone();
+        registry.update(plugin, |condition| {
+            condition.adopt(manifest);
+            condition.declare(&declared);
+            (condition.policy, condition.error) = (policy, None);
+            (condition.phase, condition.offer) = (Phase::Active(new.instance.clone()), Some(Arc::new(offer)));
+        });
+        *tenure = Some(new);
+        let (name, done) = (plugin.name(), if is_reload { "reloaded" } else { "loaded" });
+        tracing::info!(target: LIFE_CYCLE, "plugin {} {done}", format!("{name} {version}").trim_end());
+        Ok(())
+    }
+
+    /// Stops the version that serves, if the next can't run beside it.
+    async fn make_room(
+        &self,
+        recipe: &Recipe<'_>,
+        files: &Stamps,
+        tenure: &mut Option<Tenure>,
+    ) -> Result<Arc<Claim>> {
+        let (ledger, owner, policy) = (&self.registry.ledger, self.plugin.rank, &recipe.settings.policy);
+        let machine = Ledger::survey(policy.resource_requirements).await;
+        if policy.resource_requirements.gpu_memory_mb > 0 && !machine.has_gpu() {
+            tracing::warn!("plugin {} asks for `gpu_memory_mb`, and there is no GPU", self.plugin.name());
+        }
+        ledger.could_fit(owner, policy, machine)?;
+        if policy.reload == Reload::StartFirst
+            && let Ok(claim) = ledger.claim(owner, policy, machine)
+        {
+            return Ok(claim);
+        }
+        if let Some(old) = tenure {
+            // There is no way back from here, so the commonest broken edit is looked for first.
+            if let Some(python) = &recipe.python {
+                python.check_syntax(&files.python_since(&old.files)).await?;
+            }
+            let draining = Arc::downgrade(&old.instance);
+            self.registry.update(&self.plugin, |condition| condition.phase = Phase::Loading(draining));
+            *tenure = None;
+        }
+        self.versions.wait().await;
+        ledger.claim(owner, policy, Ledger::survey(policy.resource_requirements).await)
+    }
+
+    fn create(&self, name: &str, recipe: &Recipe<'_>, claim: Arc<Claim>, inputs: &Inputs) -> Result<Tenure> {
+        let sdk = Sdk::unpack()?;
+        let mut launch = recipe.launch(name, claim.port, &sdk);
+        let caller = Caller {
+            plugin: Arc::downgrade(&self.plugin),
+            brief: inputs.brief.clone(),
+            config: recipe.config(claim.port),
+        };
+        launch.desk =
+            Some(Arc::new(Reception { registry: Arc::downgrade(&self.registry), caller: Some(caller) }));
+        let instance = Arc::new(Instance::new(launch, recipe.settings.policy.clone()));
+        let (retired, hurry, held) =
+            (CancellationToken::new(), self.registry.closing.clone(), instance.clone());
+        let tenure = Tenure { instance, files: inputs.files.clone(), _retire: retired.clone().drop_guard() };
+        self.versions.spawn(async move {
+            retired.cancelled().await;
+            held.retire(&hurry).await;
+            drop((claim, sdk));
+        });
+        Ok(tenure)
+    }
+
+    fn fail(&self, error: Error, is_serving: bool) {
+        let (name, error) = (self.plugin.name(), self.registry.project().secrets.redact_error(error));
+        if is_serving {
+            tracing::warn!(target: LIFE_CYCLE, "plugin {name} keeps its last working version: {error}");
+            self.registry.update(&self.plugin, |condition| condition.error = Some(error));
+        } else {
+            tracing::warn!(target: LIFE_CYCLE, "plugin {name} is INACTIVE: {error}");
+            self.withdraw(Phase::Failed, error);
+        }
+    }
+
+    fn withdraw(&self, phase: Phase, reason: Error) {
+        self.registry.update(&self.plugin, |condition| {
+            (condition.phase, condition.offer, condition.error) = (phase, None, Some(reason));
+        });
+    }
+}

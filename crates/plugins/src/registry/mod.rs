@@ -1,0 +1,274 @@
+//! All of a project's plugins: which there are, and what they offer together.
+
+mod clashes;
+mod controls;
+mod desk;
+mod keeper;
+mod scout;
+mod trial;
+
+use std::{
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
+    time::Duration,
+};
+
+use controls::Controls;
+pub use controls::Order;
+use futures_util::future::join_all;
+use hermes_api::{
+    CancellationToken, Error, ErrorKind, Extension, Extensions, Host, KeyValue, Object, Result,
+};
+use hermes_config::{Capability, Definition, Project, same_name, suggest};
+use tokio::{sync::watch, time::timeout};
+use tokio_util::{sync::DropGuard, task::TaskTracker};
+pub use trial::Trial;
+
+pub use crate::plugin::configured_python;
+use crate::{
+    PluginMemory, PluginModel, Status,
+    plugin::{Condition, Ledger, Plugin, discover},
+    process::Desk,
+    providers::{self, EventQueue, Finder},
+};
+
+/// How long observers get at the end to take the events that are left.
+const LAST_EVENTS: Duration = Duration::from_secs(2);
+/// A wait that is longer than this is explained.
+const QUIET_WAIT: Duration = Duration::from_secs(2);
+
+/// Dropping it stops them all, without waiting.
+pub struct Plugins {
+    registry: Arc<Registry>,
+    _closer: DropGuard,
+}
+
+struct Registry {
+    store: Arc<dyn KeyValue>,
+    /// The latest config that loads, and the latest orders.
+    inputs: Mutex<(Arc<Project>, Arc<Controls>)>,
+    roster: Mutex<Roster>,
+    /// Changes whenever any plugin's condition does.
+    published: watch::Sender<Vec<Arc<Extension>>>,
+    /// Serves the calls that plugins make outside any task.
+    host: watch::Sender<Option<Arc<dyn Host>>>,
+    ledger: Ledger,
+    closing: CancellationToken,
+    tasks: TaskTracker,
+}
+
+#[derive(Default)]
+struct Roster {
+    /// By rank.
+    members: Vec<Member>,
+    /// The agents' own tools, each with where it is written.
+    reserved: Vec<(String, String)>,
+}
+
+#[derive(Clone)]
+struct Member {
+    plugin: Arc<Plugin>,
+    events: Arc<EventQueue>,
+    removed: CancellationToken,
+}
+
+/// The plugins that one agent uses.
+pub struct View {
+    published: watch::Receiver<Vec<Arc<Extension>>>,
+    switched_off: Vec<String>,
+}
+
+impl Extensions for View {
+    fn current(&self) -> Vec<Arc<Extension>> {
+        let is_on = |extension: &&Arc<Extension>| {
+            !self.switched_off.iter().any(|off| same_name(off, &extension.name))
+        };
+        self.published.borrow().iter().filter(is_on).cloned().collect()
+    }
+}
+
+/// Each plugin's name and folder, as far as they can be told without running any.
+pub async fn locate(project: &Project) -> Vec<(String, Option<PathBuf>)> {
+    let (sources, _) = discover(project, None).await;
+    sources.iter().map(|source| (source.name(), source.folder().map(Into::into))).collect()
+}
+
+impl Plugins {
+    /// Finds the plugins, and the one in the folder `also`, and starts them side by side. From now on it
+    /// follows their files, the config, and the orders in `store`.
+    pub async fn start(project: &Project, store: Arc<dyn KeyValue>, also: Option<&Path>) -> Self {
+        let registry = Arc::new(Registry {
+            store,
+            inputs: Mutex::new((Arc::new(project.clone()), Arc::default())),
+            roster: Mutex::default(),
+            published: watch::Sender::default(),
+            host: watch::Sender::default(),
+            ledger: Ledger::default(),
+            closing: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+        });
+        let closer = registry.closing.clone().drop_guard();
+        scout::begin(&registry, also).await;
+        Self { registry, _closer: closer }
+    }
+
+    /// Waits until it is known what each plugin offers. A slow one may still be starting then.
+    pub async fn known(&self) {
+        self.wait_for(|plugin| plugin.offer.is_some()).await;
+    }
+
+    /// Waits until each plugin that provides `capability`, or with none each plugin, has started or failed.
+    pub async fn settled(&self, capability: Option<Capability>) {
+        let is_beside = |plugin: &Condition| {
+            plugin
+                .offer
+                .as_ref()
+                .zip(capability)
+                .is_some_and(|(offer, wanted)| !offer.provides.contains(&wanted))
+        };
+        self.wait_for(is_beside).await;
+    }
+
+    pub fn statuses(&self) -> Vec<Status> {
+        let project = self.registry.project();
+        self.registry.plugins().iter().map(|plugin| plugin.status(&project.secrets)).collect()
+    }
+
+    pub fn status(&self, name: &str) -> Result<Status> {
+        Ok(self.registry.find(name)?.status(&self.registry.project().secrets))
+    }
+
+    /// Keeps a tool's name for one of the agents' own.
+    pub fn reserve(&self, tools: impl IntoIterator<Item = (String, String)>) {
+        self.registry.roster().reserved.extend(tools);
+        self.registry.publish();
+    }
+
+    pub fn attach(&self, host: Arc<dyn Host>) {
+        self.registry.host.send_replace(Some(host));
+    }
+
+    pub fn view(&self, agent: &Definition) -> View {
+        let switched_off = agent.config.plugins.keys().filter(|name| agent.switches_off(name));
+        View { published: self.registry.published.subscribe(), switched_off: switched_off.cloned().collect() }
+    }
+
+    /// It fails for as long as the plugin is inactive.
+    pub fn memory(&self, name: &str) -> PluginMemory {
+        let main_agent = self.registry.project().agents[0].name.clone();
+        PluginMemory::new(name.to_owned(), self.finder(name), main_agent, self.registry.store.clone())
+    }
+
+    /// It fails for as long as the plugin is inactive.
+    pub fn model(&self, name: &str, options: Object, first_token_timeout: Option<Duration>) -> PluginModel {
+        let model = options.get("model_name").and_then(|model| model.as_str());
+        let label = model.map_or(name.to_owned(), |model| format!("{name}/{model}"));
+        PluginModel { name: label, find: self.finder(name), options, first_token_timeout }
+    }
+
+    /// Returns once no process of any plugin is left.
+    pub async fn stop(&self) {
+        let members = self.registry.roster().members.clone();
+        if timeout(LAST_EVENTS, join_all(members.iter().map(|member| member.events.delivered())))
+            .await
+            .is_err()
+        {
+            tracing::warn!("an observer is too slow, and misses the last events");
+        }
+        for name in self.registry.loading(|_| false) {
+            tracing::info!("plugin {name} was still starting");
+        }
+        self.registry.closing.cancel();
+        self.registry.tasks.close();
+        self.registry.tasks.wait().await;
+        self.registry.host.send_replace(None);
+    }
+
+    pub(crate) fn desk(&self) -> Arc<dyn Desk> {
+        Arc::new(desk::Reception { registry: Arc::downgrade(&self.registry), caller: None })
+    }
+
+    fn finder(&self, name: &str) -> Finder {
+        let (registry, name) = (Arc::downgrade(&self.registry), name.to_owned());
+        Box::new(move || alive(&registry)?.find(&name))
+    }
+
+    async fn wait_for(&self, is_enough: impl Fn(&Condition) -> bool) {
+        let mut changes = self.registry.published.subscribe();
+        let mut done = async || {
+            while !self.registry.loading(&is_enough).is_empty() && changes.changed().await.is_ok() {}
+        };
+        if timeout(QUIET_WAIT, done()).await.is_err() {
+            tracing::info!(
+                "waiting for the plugin {} to start",
+                self.registry.loading(&is_enough).join(" and ")
+            );
+            done().await;
+        }
+    }
+}
+
+fn alive(registry: &Weak<Registry>) -> Result<Arc<Registry>> {
+    registry.upgrade().ok_or_else(|| Error::new(ErrorKind::Unavailable, "the agent is closed"))
+}
+
+impl Registry {
+    fn inputs(&self) -> MutexGuard<'_, (Arc<Project>, Arc<Controls>)> {
+        self.inputs.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn project(&self) -> Arc<Project> {
+        self.inputs().0.clone()
+    }
+
+    fn roster(&self) -> MutexGuard<'_, Roster> {
+        self.roster.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn plugins(&self) -> Vec<Arc<Plugin>> {
+        self.roster().members.iter().map(|member| member.plugin.clone()).collect()
+    }
+
+    fn find(&self, name: &str) -> Result<Arc<Plugin>> {
+        let plugins = self.plugins();
+        plugins.iter().find(|plugin| plugin.is_called(name)).cloned().ok_or_else(|| {
+            let names: Vec<_> = plugins.iter().map(|plugin| plugin.name()).collect();
+            let remedy = match names.is_empty() {
+                true => "there are none; write one with `hermes plugins new NAME`".into(),
+                false => suggest(name, names.iter().map(String::as_str)),
+            };
+            Error::new(ErrorKind::Input, format!("no plugin is named `{name}`")).remedy(remedy)
+        })
+    }
+
+    fn loading(&self, is_excused: impl Fn(&Condition) -> bool) -> Vec<String> {
+        let name = |plugin: &Arc<Plugin>| {
+            let condition = plugin.condition.borrow();
+            (condition.is_loading() && !is_excused(&condition)).then(|| condition.name.clone())
+        };
+        self.plugins().iter().filter_map(name).collect()
+    }
+
+    /// Changes a plugin's condition, and with it what tasks are offered.
+    fn update(&self, plugin: &Plugin, change: impl FnOnce(&mut Condition)) {
+        let roster = self.roster();
+        plugin.condition.send_modify(change);
+        self.publish_from(&roster);
+    }
+
+    fn publish(&self) {
+        self.publish_from(&self.roster());
+    }
+
+    fn publish_from(&self, roster: &Roster) {
+        roster.mark_clashes();
+        let mut members: Vec<_> = roster.members.iter().collect();
+        members.sort_by_cached_key(|member| {
+            let condition = member.plugin.condition.borrow();
+            (condition.policy.priority, condition.name.clone())
+        });
+        let extensions =
+            members.iter().filter_map(|member| providers::extension(&member.plugin, &member.events));
+        self.published.send_replace(extensions.map(Arc::new).collect());
+    }
+}

@@ -1,0 +1,122 @@
+//! Looking after a project's plugins, whether or not an agent is running.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use hermes_api::{Error, ErrorKind, Result};
+use hermes_config::{Manifest, Project, same_name};
+use hermes_environments::{Install, was_installed};
+pub use hermes_plugins::{LIFE_CYCLE, Order, Sdk, State, Status, Trial};
+use hermes_plugins::{configured_python, locate};
+
+use crate::{Database, Own, assembly::Assembly};
+
+/// The project's plugins, started as an agent would start them, but with no task to come.
+pub struct Survey<'a>(Assembly<'a>);
+
+impl<'a> Survey<'a> {
+    /// Returns once each has started or failed. `also` is a plugin's folder that may lie anywhere.
+    pub async fn start(project: &'a Project, also: Option<&Path>) -> Self {
+        let mut assembly = Assembly::new(project, Own::default(), also).await;
+        // The agent's own tools may clash with a plugin's, and a plugin may call it. Its faults are `doctor`'s.
+        let _ = assembly.main(&project.agents[0]).await;
+        assembly.parts.plugins.settled(None).await;
+        Self(assembly)
+    }
+
+    pub fn statuses(&self) -> Vec<Status> {
+        self.0.parts.plugins.statuses()
+    }
+
+    pub fn status(&self, name: &str) -> Result<Status> {
+        self.0.parts.plugins.status(name)
+    }
+
+    pub async fn try_out(&self, name: &str) -> Result<Vec<Trial>> {
+        self.0.parts.plugins.try_out(name).await
+    }
+
+    pub async fn close(self) {
+        self.0.parts.close().await;
+    }
+}
+
+/// As far as they can be told without running any.
+pub async fn names(project: &Project) -> Vec<String> {
+    locate(project).await.into_iter().map(|(name, _)| name).collect()
+}
+
+/// Running agents follow within a second, and later ones from their start. Returns the plugin's own name.
+pub async fn order(project: &Project, name: &str, order: Order) -> Result<String> {
+    let (name, _) = find(project, name).await?;
+    give(project, &name, order).await.map(|()| name)
+}
+
+/// Gives a plugin a folder and an environment of its own. Returns the folder.
+pub async fn install(project: &Project, source: &str, progress: &(dyn Fn(&str) + Sync)) -> Result<PathBuf> {
+    let manifest =
+        |folder: &Path| Ok(Manifest::find(folder)?.map(|manifest| (manifest.name, manifest.requires)));
+    let configured = configured_python(project, &project.agents[0]);
+    let install = Install {
+        source,
+        current_folder: &project.lookup.current_folder,
+        plugins: &project.plugin_folders[0],
+        project: &project.folder,
+        configured: configured.as_deref(),
+        manifest: &manifest,
+        progress,
+    };
+    hermes_environments::install(&install).await
+}
+
+/// Moves a plugin's folder into `.removed` beside it, since it may hold the only copy of some code or data.
+/// Only an environment that `install` made is deleted. Returns where the folder went, if any of it is left.
+pub async fn remove(project: &Project, name: &str) -> Result<Option<PathBuf>> {
+    let (name, folder) = find(project, name).await?;
+    let Some(folder) = folder else {
+        return Err(Error::new(
+            ErrorKind::Input,
+            format!("the plugin {name} is a package in a shared environment"),
+        )
+        .remedy(format!("uninstall it with pip, or run `hermes plugins disable {name}`")));
+    };
+    let stamp = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S%.3f");
+    let kept = folder
+        .with_file_name(".removed")
+        .join(format!("{}-{stamp}", folder.file_name().unwrap_or_default().display()));
+    let is_ours = was_installed(&folder) && !folder.is_symlink();
+    fs::create_dir_all(folder.with_file_name(".removed")).and_then(|()| fs::rename(&folder, &kept)).map_err(
+        |error| {
+            Error::new(ErrorKind::Storage, format!("{} can't be moved: {error}", folder.display()))
+                .remedy("check its permissions")
+        },
+    )?;
+    if is_ours {
+        let _ = fs::remove_dir_all(kept.join(".venv"));
+    }
+    give(project, &name, Order::Forget).await?;
+    Ok(fs::remove_dir(&kept).is_err().then_some(kept))
+}
+
+/// Only a name that a plugin's code gives takes running it.
+async fn find(project: &Project, name: &str) -> Result<(String, Option<PathBuf>)> {
+    let located = locate(project).await;
+    let by_folder =
+        || located.iter().find(|(_, folder)| folder.as_ref().is_some_and(|folder| folder.ends_with(name)));
+    if let Some(found) = located.iter().find(|(known, _)| same_name(known, name)).or_else(by_folder) {
+        return Ok(found.clone());
+    }
+    let survey = Survey::start(project, None).await;
+    let found = survey.status(name);
+    survey.close().await;
+    found.map(|plugin| (plugin.name, plugin.folder))
+}
+
+async fn give(project: &Project, name: &str, order: Order) -> Result<()> {
+    let database = Database::open(project);
+    let given = order.give(name, project, &database.0).await;
+    database.close().await;
+    given
+}

@@ -1,0 +1,59 @@
+//! Which sessions hooks have heard start, and have yet to hear end.
+
+use std::{
+    collections::HashMap,
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::Instant,
+};
+
+use hermes_api::Object;
+
+/// Past this many, the one that has been idle longest ends.
+const MAX_OPEN: usize = 10_000;
+
+/// A session's name, and the metadata of its latest task.
+pub(crate) type Ended = (String, Object);
+
+#[derive(Default)]
+pub(crate) struct OpenSessions(Mutex<HashMap<String, (Instant, Object)>>);
+
+impl OpenSessions {
+    /// Returns whether it starts now, and the session that has to end to make room.
+    pub fn enter(&self, session: &str, metadata: &Object) -> (bool, Option<Ended>) {
+        let mut open = self.open();
+        let starts = open.insert(session.to_owned(), (Instant::now(), metadata.clone())).is_none();
+        let idlest =
+            (open.len() > MAX_OPEN).then(|| open.iter().min_by_key(|(_, (used, _))| *used)).flatten();
+        let idlest = idlest.map(|(name, _)| name.clone());
+        drop(open);
+        (starts, idlest.and_then(|name| self.leave(&name)))
+    }
+
+    pub fn leave(&self, session: &str) -> Option<Ended> {
+        self.open().remove_entry(session).map(|(name, (_, metadata))| (name, metadata))
+    }
+
+    pub fn leave_all(&self) -> Vec<Ended> {
+        self.open().drain().map(|(name, (_, metadata))| (name, metadata)).collect()
+    }
+
+    fn open(&self) -> MutexGuard<'_, HashMap<String, (Instant, Object)>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_idlest_session_ends_when_there_is_no_room() {
+        let (sessions, none) = (OpenSessions::default(), Object::new());
+        for name in 0..MAX_OPEN {
+            assert_eq!(sessions.enter(&name.to_string(), &none), (true, None));
+        }
+        assert_eq!(sessions.enter("0", &none), (false, None));
+        assert_eq!(sessions.enter("new", &none), (true, Some(("1".into(), none))));
+        assert_eq!(sessions.leave_all().len(), MAX_OPEN);
+    }
+}
