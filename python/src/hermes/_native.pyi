@@ -1,0 +1,9 @@
+"""The module that `crates/binding` builds. Its `messages.rs` says what orders and news there are."""
+
+from typing import final
+
+@final
+class Host:
+    def __new__(cls, config: str | None, env: str | None, python: str | None, engines: list[str]) -> Host: ...
+    def send(self, order: bytes) -> None: ...
+    def receive(self) -> str | None: ...
