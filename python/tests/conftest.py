@@ -40,6 +40,12 @@ class Worker:
     def __init__(self, root, env, sdk):
         self.root = root
         self.logs = []
+        self.notices = []
+        """Every other notification."""
+        self.callbacks = []
+        """The worker's own requests."""
+        self.script = {}
+        """By method, what gives a callback's result. One that has none waits for `reply`."""
         self._last_id = 0
         self._answers = {}
         self._lines = queue.Queue()
@@ -69,9 +75,10 @@ class Worker:
         self.process.stdin.write(line + b"\n")
         self.process.stdin.flush()
 
-    def begin(self, method, **params):
+    def begin(self, method, /, **params):
         self._last_id += 1
-        params["context"] = {"request_id": f"request-{self._last_id}", "timeout_ms": 60000}
+        context = {"request_id": f"request-{self._last_id}", "timeout_ms": 60000}
+        params["context"] = {**context, **params.get("context", {})}
         request = {"jsonrpc": "2.0", "id": self._last_id, "method": method, "params": params}
         self.write(json.dumps(request, ensure_ascii=False).encode())
         return self._last_id
@@ -80,7 +87,17 @@ class Worker:
         return self.begin("tool.call", name=name, arguments=arguments)
 
     def cancel(self, id):
-        self.write(json.dumps({"jsonrpc": "2.0", "method": "$/cancel", "params": {"id": id}}).encode())
+        self.notify("$/cancel", id=id)
+
+    def notify(self, method, **params):
+        self.write(json.dumps({"jsonrpc": "2.0", "method": method, "params": params}).encode())
+
+    def reply(self, callback, **result):
+        self.write(json.dumps({"jsonrpc": "2.0", "id": callback["id"], "result": result}).encode())
+
+    def refuse(self, callback, kind, message, remedy=None):
+        error = {"code": -32000, "message": message, "data": {"kind": kind, "remedy": remedy}}
+        self.write(json.dumps({"jsonrpc": "2.0", "id": callback["id"], "error": error}).encode())
 
     def receive(self):
         """Takes in one message. False once the worker has closed the wire."""
@@ -88,13 +105,29 @@ class Worker:
         if line is None:
             return False
         message = strict_json(line)
-        if "id" in message:
+        if "id" in message and "method" in message:
+            self.callbacks.append(message)
+            if script := self.script.get(message["method"]):
+                self.reply(message, **script(message["params"]))
+        elif "id" in message:
             assert message["id"] not in self._answers, "answered twice"
             self._answers[message["id"]] = message
-        else:
-            assert message["method"] == "log"
+        elif message["method"] == "log":
             self.logs.append(message["params"])
+        else:
+            assert message["method"] in ("$/chunk", "$/cancel", "plugin.preview", "plugin.wrote")
+            self.notices.append(message)
         return True
+
+    def await_callback(self, count=1):
+        while len(self.callbacks) < count:
+            assert self.receive(), self.stderr
+        return self.callbacks[count - 1]
+
+    def noticed(self, method, at_least=0):
+        while len(found := [n["params"] for n in self.notices if n["method"] == method]) < at_least:
+            assert self.receive(), self.stderr
+        return found
 
     def await_log(self, message, count=1):
         while sum(log["message"] == message for log in self.logs) < count:
@@ -108,10 +141,16 @@ class Worker:
             assert self.receive(), self.stderr
         return self._answers[id]
 
-    def content(self, id):
+    def result(self, id):
         answer = self.answer(id)
         assert "result" in answer, (answer, self.logs)
-        return answer["result"]["content"]
+        return answer["result"]
+
+    def content(self, id):
+        return self.result(id)["content"]
+
+    def ask(self, method, /, **params):
+        return self.result(self.begin(method, **params))
 
     def error(self, id):
         error = self.answer(id)["error"]
@@ -136,6 +175,23 @@ class Worker:
         self.tools = {spec["name"]: spec for spec in self.hello["tools"]}
         self.problems = self.hello["problems"]
         return self
+
+    def begin_plugin(self, folder="plugins/demo", entry=None, config=None, types=(), name="demo"):
+        """With no `config` there is no manifest, and with no `folder` the plugin is an installed one."""
+        folder = folder and str(self.root / folder)
+        plugin = {"name": name, "folder": folder, "entry": entry, "types": list(types), "config": config}
+        return self.begin("initialize", protocol=1, config={"root": str(self.root), "plugin": plugin})
+
+    def load_plugin(self, *args, **options):
+        self.hello = self.result(self.begin_plugin(*args, **options))
+        self.tools = {spec["name"]: spec for spec in self.hello["tools"]}
+        return self
+
+    def last_logs(self):
+        """The messages that the worker has logged by the time it closes the wire."""
+        while self.receive():
+            pass
+        return [log["message"] for log in self.logs]
 
     def close(self):
         """Closes the worker's input, and returns its exit status."""
@@ -184,3 +240,20 @@ def serve(start):
         return worker
 
     return serve
+
+
+@pytest.fixture
+def write_plugin(start):
+    """A worker whose project has one plugin, to which the imports of `hermes` are added on its first line."""
+
+    def write_plugin(source, **env):
+        source = "from hermes import *; import asyncio, threading" + textwrap.dedent(source)
+        return start({"plugins/demo/plugin.py": source}, **env)
+
+    return write_plugin
+
+
+@pytest.fixture
+def plugin(write_plugin):
+    """Such a worker, after a handshake with a manifest."""
+    return lambda source, types=(), **config: write_plugin(source).load_plugin(config=config, types=types)

@@ -2,9 +2,9 @@
 
 import pytest
 
-import hermes_agent.tools
 from hermes import Task, handler, tool
 from hermes._marks import mark_of
+from hermes._styles import install_styles
 
 
 @pytest.mark.parametrize(
@@ -21,6 +21,9 @@ def test_a_tool_is_the_same_function(decorate, name):
 
 
 def test_both_spellings_are_one_decorator():
+    install_styles()
+    import hermes_agent.tools
+
     assert hermes_agent.tools.tool is tool
 
 

@@ -1,10 +1,42 @@
-"""Write tools and handlers for Hermes."""
+"""Write tools, handlers and plugins for Hermes, or run an agent in your own process."""
 
 # Every run that uses Python waits for this package, and `typing`, `json`, `inspect`, `threading` and
 # `traceback` each take longer to import than all of it. So its modules import those only on paths that
 # are rare, or that user code reaches by having imported them itself.
 
+from hermes._base import Block, Plugin
+from hermes._callbacks import acomplete, complete, current_context, get_tool
+from hermes._errors import PluginExecutionError, PluginInitializationError
+from hermes._host import ExecutionContext
 from hermes._marks import handler, tool
+from hermes._registry import PluginRegistry
 from hermes._task import Task
 
-__all__ = ["Task", "handler", "tool"]
+# Without `Agent`, so that `from hermes import *` works where the native module is absent.
+__all__ = [
+    "Block",
+    "ExecutionContext",
+    "Plugin",
+    "PluginExecutionError",
+    "PluginInitializationError",
+    "PluginRegistry",
+    "Task",
+    "acomplete",
+    "complete",
+    "current_context",
+    "get_tool",
+    "handler",
+    "tool",
+]
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from hermes._embedding import Agent as Agent
+else:
+
+    def __getattr__(name: str) -> object:
+        if name != "Agent":
+            raise AttributeError(f"module 'hermes' has no attribute {name!r}")
+        from hermes._embedding import Agent
+
+        return Agent

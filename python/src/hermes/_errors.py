@@ -5,6 +5,13 @@ from __future__ import annotations
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
+    from typing import Any
+
+# Those that an author may give in place of `refused`.
+_EXPECTED_KINDS = frozenset(
+    "auth billing busy config conflict context_overflow input not_found rate_limited storage timeout "
+    "unavailable".split()
+)
 
 
 class Fault(Exception):
@@ -18,12 +25,55 @@ class Fault(Exception):
 
 
 class LoadError(Exception):
-    """Why a tool or handler can't be offered."""
+    """Why a tool, a handler or a plugin can't be offered."""
 
     def __init__(self, message: str, remedy: str) -> None:
         super().__init__(message)
         self.message = message
         self.remedy = remedy
+
+
+class _PluginError(Exception):
+    remedy: str | None = None
+
+    def __init__(self, message: object = "", *more: object, remedy: str | None = None, **details: object):
+        super().__init__(message, *more)
+        self.remedy = remedy
+        vars(self).update(details)
+
+    def __str__(self) -> str:
+        return str(self.args[0]) if self.args else ""
+
+
+class PluginInitializationError(_PluginError):
+    """Raise this where a plugin can't start. The user reads the message, and any `remedy=`."""
+
+
+class PluginExecutionError(_PluginError):
+    """An expected failure. It is logged as a warning, with no traceback.
+
+    Attributes:
+        kind: What went wrong, such as `rate_limited`, `unavailable` or `context_overflow`.
+        remedy: What would mend it.
+    """
+
+    kind = "refused"
+
+    def __init__(self, message: object = "", *more: object, kind: str = "", **details: Any) -> None:
+        super().__init__(message, *more, **details)
+        if kind:
+            self.kind = kind
+
+
+class HostError(PluginExecutionError):
+    """A failure that the host reported."""
+
+
+def as_fault(error: PluginExecutionError) -> Fault:
+    """A callback's kind is not passed on: another plugin's crash must not count as this one's."""
+    allowed = {"cancelled"} if isinstance(error, HostError) else _EXPECTED_KINDS
+    kind = str(error.kind) if str(error.kind) in allowed else "refused"
+    return Fault(kind, str(error) or type(error).__name__, str(error.remedy) if error.remedy else None)
 
 
 def describe(error: BaseException) -> str:

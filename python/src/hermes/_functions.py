@@ -41,7 +41,9 @@ class Tool:
 
 class Handler:
     def __init__(self, name: str, function: Callable[..., Any], mark: Mark) -> None:
-        if not Signature(function).takes_one_argument():
+        signature = Signature(function)
+        signature.require_one_result()
+        if not signature.takes_one_argument():
             raise LoadError("a handler must take one argument, the task", f"write `def {name}(task):`")
         self.function = function
         self.is_async = is_async(function)

@@ -9,7 +9,7 @@ import traceback
 from typing import TYPE_CHECKING, Any
 
 from hermes._errors import LoadError, closest, describe
-from hermes._loading.project import SDK_FOLDER, Project, is_path
+from hermes._loading.project import SDK_FOLDER, Places, Project, is_path
 from hermes._marks import mark_of
 
 if TYPE_CHECKING:
@@ -35,16 +35,31 @@ _DISTRIBUTIONS = {
 }
 
 
-def import_failure(project: Project, module: str, error: BaseException) -> LoadError:
-    frames = [
+def frames_of(error: BaseException) -> list[tuple[str, int]]:
+    """The file and line of each frame outside the SDK, innermost last."""
+    return [
         (frame.f_code.co_filename, line)
         for frame, line in traceback.walk_tb(error.__traceback__)
-        if not frame.f_code.co_filename.startswith(("<", os.path.join(SDK_FOLDER, "hermes")))
+        if not frame.f_code.co_filename.startswith(("<", os.path.join(SDK_FOLDER, "hermes", "")))
     ]
-    if isinstance(error, SyntaxError) and error.filename and not error.filename.startswith("<"):
-        version = ".".join(map(str, sys.version_info[:2]))
-        message = f"{project.place(error.filename, error.lineno)}: {type(error).__name__}: {error.msg}"
-        return LoadError(message, f"correct that line; it is read by Python {version}")
+
+
+def syntax_failure(places: Places, error: BaseException) -> LoadError | None:
+    if not isinstance(error, SyntaxError) or not error.filename or error.filename.startswith("<"):
+        return None
+    version = ".".join(map(str, sys.version_info[:2]))
+    message = f"{places.place(error.filename, error.lineno)}: {type(error).__name__}: {error.msg}"
+    return LoadError(message, f"correct that line; it is read by Python {version}")
+
+
+def install_command(package: str) -> str:
+    return f"{shlex.quote(sys.executable)} -m pip install {_DISTRIBUTIONS.get(package, package)}"
+
+
+def import_failure(project: Project, module: str, error: BaseException) -> LoadError:
+    frames = frames_of(error)
+    if mistake := syntax_failure(project, error):
+        return mistake
     if not frames:
         if isinstance(error, ModuleNotFoundError) or not module.partition(".")[0]:
             return _no_such_module(project, module)
@@ -70,7 +85,7 @@ def nothing_chosen(kind: str, module: ModuleType, entry: dict[str, Any], marked:
         other = "handler" if kind == "tool" else "tool"
         if any(mark_of(value, other) for value in vars(module).values()):
             remedy = f"it has a `@{other}`: list it under `{other}s:`"
-        elif inner := [name for folder in getattr(module, "__path__", ()) for name in _modules_in(folder)]:
+        elif inner := [name for folder in getattr(module, "__path__", ()) for name in modules_in(folder)]:
             remedy = f"it is a folder: list each module in it, such as `{module.__name__}.{inner[0]}`"
         return LoadError(f"`{source}` has no function marked `@{kind}`", remedy)
     defined = [
@@ -103,14 +118,13 @@ def _missing_import_remedy(project: Project, importer: str, missing: str) -> str
     package = missing.partition(".")[0]
     if package in ("hermes", "hermes_agent"):
         return "import `tool`, `handler` and `Task` from `hermes`"
-    if package in _modules_in(os.path.dirname(importer)) and package == missing:
+    if package in modules_in(os.path.dirname(importer)) and package == missing:
         return f"that module is beside this one: write `from . import {package}`"
     if package != missing and (guess := _similar_module(project, missing)):
         return f"did you mean `{guess}`?"
     if package != missing and package in sys.modules:
         return f"`{package}` was found, but has no such module: check the spelling, and the package's version"
-    distribution = _DISTRIBUTIONS.get(package, package)
-    return f"install it: {shlex.quote(sys.executable)} -m pip install {distribution}"
+    return f"install it: {install_command(package)}"
 
 
 def _similar_module(project: Project, module: str) -> str | None:
@@ -119,7 +133,7 @@ def _similar_module(project: Project, module: str) -> str | None:
     for attempt in (parts, ["tools", parts[-1]]):
         found: list[str] = []
         for part in attempt:
-            guess = closest(part, _modules_in(os.path.join(project.root, *found)))
+            guess = closest(part, modules_in(os.path.join(project.root, *found)))
             if guess is None:
                 break
             found.append(guess)
@@ -129,7 +143,7 @@ def _similar_module(project: Project, module: str) -> str | None:
     return None
 
 
-def _modules_in(folder: str) -> list[str]:
+def modules_in(folder: str) -> list[str]:
     try:
         entries = [entry for entry in os.scandir(folder) if not entry.name.startswith((".", "__"))]
     except OSError:

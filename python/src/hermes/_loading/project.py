@@ -11,6 +11,7 @@ from _frozen_importlib_external import PathFinder, spec_from_file_location
 
 from hermes._errors import LoadError
 from hermes._schema.signature import unwrap
+from hermes._styles import STYLE_PACKAGES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,20 +21,33 @@ if TYPE_CHECKING:
 SDK_FOLDER = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 
 
-class Project:
-    """The folder ranks below the SDK and the standard library, and above installed packages."""
+class Places:
+    """Says where code is, briefly for what lies under `root`."""
 
     def __init__(self, root: str) -> None:
         self.root = os.path.abspath(root)
+
+    def place(self, file: str, line: int | None) -> str:
+        """`tools/weather.py:12`."""
+        return f"{file.removeprefix(self.root + os.sep)}:{line}"
+
+    def place_of(self, function: Any) -> str:
+        code = getattr(unwrap(function), "__code__", None)
+        return self.place(code.co_filename, code.co_firstlineno) if code else repr(function)
+
+
+class Project(Places):
+    """The folder ranks below the SDK and the standard library, and above installed packages."""
+
+    def __init__(self, root: str) -> None:
+        super().__init__(root)
         self._outcomes: dict[str, ModuleType | LoadError] = {}
         self._folder_packages: dict[str, str] = {}
         self._own_packages = {"tools"}
 
         # PYTHONPATH may have put the folder ahead of the standard library.
         sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != self.root]
-        library = os.path.dirname(os.__file__)
-        standard = [f for f in sys.path if f == library or os.path.basename(f) in ("lib-dynload", "DLLs")]
-        self._reserved = [SDK_FOLDER, *standard]
+        standard = _standard_folders()
         sys.path.insert(sys.path.index(standard[-1]) + 1 if standard else len(sys.path), self.root)
         sys.meta_path.insert(0, self)
 
@@ -55,14 +69,6 @@ class Project:
             raise outcome
         return outcome
 
-    def place(self, file: str, line: int | None) -> str:
-        """`tools/weather.py:12`."""
-        return f"{file.removeprefix(self.root + os.sep)}:{line}"
-
-    def place_of(self, function: Any) -> str:
-        code = getattr(unwrap(function), "__code__", None)
-        return self.place(code.co_filename, code.co_firstlineno) if code else repr(function)
-
     def stem_of(self, module: str) -> str:
         """Where in the file system a module would be, less any `.py`."""
         parts = [os.path.expanduser(module).removesuffix(".py")] if is_path(module) else module.split(".")
@@ -73,20 +79,15 @@ class Project:
         is_file = os.path.isfile(stem + ".py") or os.path.isfile(os.path.join(stem, "__init__.py"))
         parts = stem.removeprefix(self.root + os.sep).split(os.sep)
         if not is_file and not is_path(module):
-            return _import_name(module)
+            return import_name(module)
         if not is_file and not os.path.isdir(stem):
             raise ModuleNotFoundError(name=module)
         if not stem.startswith(self.root + os.sep) or any("." in part for part in parts):
             return self._import_stray(stem)
-        if parts[0] not in self._own_packages and self._is_taken(parts[0]):
-            return _import_name(".".join([self._package_for(self.root), *parts]))
+        if parts[0] not in self._own_packages and is_reserved(parts[0]):
+            return import_name(".".join([self._package_for(self.root), *parts]))
         self._own_packages.add(parts[0])
-        return _import_name(".".join(parts))
-
-    def _is_taken(self, name: str) -> bool:
-        """Whether `import name` has to go on meaning something else, as with a project's `calendar.py`."""
-        spec = PathFinder.find_spec(name, self._reserved)
-        return name in sys.builtin_module_names or (spec is not None and spec.loader is not None)
+        return import_name(".".join(parts))
 
     def _package_for(self, folder: str) -> str:
         """Gives a folder a package name of its own, so that relative imports work in it."""
@@ -106,13 +107,26 @@ class Project:
             spec: Any = spec_from_file_location(name, file)
             sys.modules[name] = module_from_spec(spec)
             spec.loader.exec_module(sys.modules[name])
-        return _import_name(name)
+        return import_name(name)
+
+
+def is_reserved(name: str) -> bool:
+    """Whether `import name` has to go on meaning something else, as with a project's `calendar.py`."""
+    if name in sys.builtin_module_names or name == "hermes" or name in STYLE_PACKAGES:
+        return True
+    spec = PathFinder.find_spec(name, _standard_folders())
+    return spec is not None and spec.loader is not None
+
+
+def _standard_folders() -> list[str]:
+    library = os.path.dirname(os.__file__)
+    return [f for f in sys.path if f == library or os.path.basename(f) in ("lib-dynload", "DLLs")]
 
 
 def is_path(module: str) -> bool:
     return module.endswith(".py") or "/" in module or os.sep in module
 
 
-def _import_name(name: str) -> ModuleType:
+def import_name(name: str) -> ModuleType:
     __import__(name)
     return sys.modules[name]

@@ -20,6 +20,7 @@ class Parameters:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         signature = Signature(function)
+        signature.require_one_result()
         self.summary, descriptions = parse_docstring(signature.docstring)
         reader = Reader()
         self._shape = record(reader, signature.fields, descriptions, signature.extras)

@@ -12,10 +12,13 @@ if TYPE_CHECKING:
     from typing import Any
 
 _FUNCTION: type[Any] = type(lambda: None)
+METHOD: type[Any] = type((lambda self: None).__get__(0))
 _VARARGS, _VARKEYWORDS, _COROUTINE, _ASYNC_GENERATOR = 0x04, 0x08, 0x80, 0x200
 
 
 def is_async(function: Any) -> bool:
+    if type(function) is METHOD:
+        function = function.__func__
     return type(function) is _FUNCTION and bool(function.__code__.co_flags & _COROUTINE)
 
 
@@ -30,34 +33,44 @@ class Signature:
     Attributes:
         fields: The named parameters, in order.
         extras: The `**kwargs` parameter.
+        positional: How many of the fields can be given by position.
         positional_only: How many of the fields can't be given by name.
+        has_varargs: Whether there is an `*args` parameter.
     """
 
     def __init__(self, function: Any) -> None:
         self.fields: list[Field] = []
         self.extras: Field | None = None
         self.positional_only = 0
-        self._positional = 0
-        self._has_varargs = False
+        self.positional = 0
+        self.has_varargs = False
         self.docstring: str | None = function.__doc__
-        if type(function) is _FUNCTION and function.__code__.co_flags & _ASYNC_GENERATOR:
-            raise LoadError("an async generator has no one result", "collect what it yields, and return that")
-        inner = function
+        is_bound = type(function) is METHOD
+        inner = function.__func__ if is_bound else function
+        self._is_async_generator = type(inner) is _FUNCTION and bool(
+            inner.__code__.co_flags & _ASYNC_GENERATOR
+        )
         while type(inner) is _FUNCTION and not hasattr(inner, "__signature__"):
             if not hasattr(inner, "__wrapped__"):
                 self._read_code(inner)
+                if is_bound:
+                    self._drop_self()
                 return
             inner = inner.__wrapped__
         self._inspect(function)
 
+    def require_one_result(self) -> None:
+        if self._is_async_generator:
+            raise LoadError("an async generator has no one result", "collect what it yields, and return that")
+
     def takes_one_argument(self) -> bool:
-        has_room = self._positional > 0 or self._has_varargs
-        return has_room and not any(field.required for field in self.fields[min(self._positional, 1) :])
+        has_room = self.positional > 0 or self.has_varargs
+        return has_room and not any(field.required for field in self.fields[min(self.positional, 1) :])
 
     def _read_code(self, function: Any) -> None:
         code = function.__code__
-        self._positional, self.positional_only = code.co_argcount, code.co_posonlyargcount
-        self._has_varargs = bool(code.co_flags & _VARARGS)
+        self.positional, self.positional_only = code.co_argcount, code.co_posonlyargcount
+        self.has_varargs = bool(code.co_flags & _VARARGS)
         count = code.co_argcount + code.co_kwonlyargcount
         defaults = dict(zip(code.co_varnames[: code.co_argcount][::-1], (function.__defaults__ or ())[::-1]))
         defaults.update(function.__kwdefaults__ or {})
@@ -68,10 +81,16 @@ class Signature:
 
         self.fields = [field(name) for name in code.co_varnames[:count]]
         if code.co_flags & _VARKEYWORDS:
-            self.extras = field(code.co_varnames[count + self._has_varargs])
+            self.extras = field(code.co_varnames[count + self.has_varargs])
+
+    def _drop_self(self) -> None:
+        if self.positional:
+            del self.fields[0]
+            self.positional -= 1
+            self.positional_only = max(self.positional_only - 1, 0)
 
     def _inspect(self, function: Any) -> None:
-        """For methods, partials, classes and other callable objects."""
+        """For partials, classes and other callable objects."""
         import inspect
         from functools import partial
 
@@ -91,10 +110,10 @@ class Signature:
             default = MISSING if parameter.default is parameter.empty else parameter.default
             field = Field(parameter.name, annotation, namespace, default)
             if parameter.kind is parameter.VAR_POSITIONAL:
-                self._has_varargs = True
+                self.has_varargs = True
             elif parameter.kind is parameter.VAR_KEYWORD:
                 self.extras = field
             else:
                 self.fields.append(field)
-                self._positional += parameter.kind is not parameter.KEYWORD_ONLY
+                self.positional += parameter.kind is not parameter.KEYWORD_ONLY
                 self.positional_only += parameter.kind is parameter.POSITIONAL_ONLY

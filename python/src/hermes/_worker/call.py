@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import _thread
 
-from hermes._errors import Fault, describe
-from hermes._worker.logs import current_request, traceback_of
+from hermes._errors import Fault, PluginExecutionError, as_fault, describe
+from hermes._worker.logs import current_call, traceback_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
     from hermes._worker.connection import Connection
     from hermes._worker.loop import Loop
+    from hermes._worker.stream import Stream
 
     class Target(Protocol):
         """User code that a call can run."""
@@ -29,57 +30,74 @@ if TYPE_CHECKING:
 class Call:
     def __init__(
         self,
+        id: int,
         target: Target,
         params: dict[str, Any],
         connection: Connection,
         loop: Loop,
         finish: Callable[[dict[str, Any] | Fault], None],
     ) -> None:
+        self.id = id
+        self.loop = loop
+        self.context: dict[str, Any] = params.get("context") or {}
+        self.request_id: str | None = self.context.get("request_id")
+        self.stream: Stream | None = None
+        self.is_background = False
         self._target = target
         self._params = params
         self._connection = connection
-        self._loop = loop
         self._finish = finish
-        self._request_id: str | None = (params.get("context") or {}).get("request_id")
         # Whichever of `run` and `cancel` takes this first answers the call.
         self._claim = _thread.allocate_lock()
-        self._cancelled = False
-        self._task: Future[Any] | None = None
+        self.is_cancelled = False
+        self._interruptions: list[Callable[[], object]] = []
 
     def run(self) -> None:
         if not self._claim.acquire(blocking=False):
             return
-        current_request.set(self._request_id)
+        current_call.set(self)
         try:
             result = self._target.call(self._params)
             # Not only from `async def`: a sync decorator around one returns its coroutine.
             if hasattr(type(result), "__await__"):
-                return self._loop.submit(lambda: self._await(result))
+                return self.loop.submit(lambda: self._await(result))
         except BaseException as error:
             return self._fail(error)
         self._succeed(result)
 
     def cancel(self) -> None:
         """A sync function that has begun can't be stopped, and is answered when it ends."""
-        self._cancelled = True
+        self.is_cancelled = True
         if self._claim.acquire(blocking=False):
             self._finish(Fault("cancelled", "cancelled"))
-        elif self._task is not None:
-            self._loop.submit(self._task.cancel)
+        self._interrupt()
+
+    def on_cancel(self, interruption: Callable[[], object]) -> None:
+        """Runs `interruption` once the call is cancelled, which it may be already."""
+        self._interruptions.append(interruption)
+        if self.is_cancelled:
+            self._interrupt()
+
+    def _interrupt(self) -> None:
+        while True:
+            try:
+                interruption = self._interruptions.pop(0)
+            except IndexError:  # Not a test for emptiness, since two threads may be here.
+                return
+            interruption()
 
     def _await(self, awaitable: Awaitable[Any]) -> None:
         import asyncio
 
         try:
-            self._task = asyncio.ensure_future(awaitable, loop=asyncio.get_running_loop())
+            task = asyncio.ensure_future(awaitable, loop=asyncio.get_running_loop())
         except ValueError as error:  # A future of some other loop.
             return self._fail(error)
-        self._task.add_done_callback(self._settle)
-        if self._cancelled:
-            self._task.cancel()
+        task.add_done_callback(self._settle)
+        self.on_cancel(lambda: self.loop.submit(task.cancel))
 
     def _settle(self, task: Future[Any]) -> None:
-        if self._cancelled and task.cancelled():
+        if self.is_cancelled and task.cancelled():
             return self._finish(Fault("cancelled", "cancelled"))
         try:
             result = task.result()
@@ -97,9 +115,7 @@ class Call:
     def _fail(self, error: BaseException) -> None:
         if isinstance(error, Fault):
             return self._finish(error)
-        try:
-            report = traceback_of(error)
-        except Exception:  # Such as when the failure was for want of memory or file descriptors.
-            report = describe(error)
-        self._connection.log("error", report, self._request_id)
+        if isinstance(error, PluginExecutionError):
+            return self._finish(as_fault(error))
+        self._connection.log("error", traceback_of(error), self.request_id)
         self._finish(Fault("failed", describe(error)))

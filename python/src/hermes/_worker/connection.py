@@ -7,7 +7,7 @@ import os
 import sys
 
 from hermes._codec import cut, decode, encode
-from hermes._errors import Fault
+from hermes._errors import Fault, HostError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -58,7 +58,20 @@ class Connection:
         params = {"level": level, "message": cut(message, MAX_MESSAGE_BYTES)}
         if request_id:
             params["request_id"] = request_id
-        self._write(_line({"jsonrpc": "2.0", "method": "log", "params": params}))
+        self.notify("log", params)
+
+    def notify(self, method: str, params: dict[str, Any]) -> None:
+        self._send({"jsonrpc": "2.0", "method": method, "params": params})
+
+    def request(self, id: int, method: str, params: dict[str, Any]) -> None:
+        self._send({"jsonrpc": "2.0", "id": id, "method": method, "params": params})
+
+    def _send(self, message: dict[str, Any]) -> None:
+        line = _line(message)
+        if len(line) > MAX_LINE_BYTES:
+            reason = f"a message of {len(line)} bytes is over the limit of {MAX_LINE_BYTES}"
+            raise HostError(reason, kind="input", remedy="send less")
+        self._write(line)
 
     def _write(self, line: bytes) -> None:
         with self._writing:

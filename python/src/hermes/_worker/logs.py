@@ -7,14 +7,17 @@ import sys
 from _contextvars import ContextVar
 from _frozen_importlib_external import PathFinder
 
+from hermes._errors import describe
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
     from typing import Any
 
+    from hermes._worker.call import Call
     from hermes._worker.connection import Connection
 
-current_request: ContextVar[str | None] = ContextVar("current_request", default=None)
+current_call: ContextVar[Call | None] = ContextVar("current_call", default=None)
 
 
 def forward_logging(connection: Connection) -> None:
@@ -53,7 +56,8 @@ def _install(connection: Connection) -> None:
             level = next((name for name, floor in levels if record.levelno >= floor), "debug")
             try:
                 if os.getpid() == worker:
-                    connection.log(level, self.format(record), current_request.get())
+                    call = current_call.get()
+                    connection.log(level, self.format(record), call.request_id if call else None)
                 else:  # A forked child has no wire.
                     print(self.format(record), file=sys.stderr)
             except Exception:
@@ -76,9 +80,12 @@ def _install(connection: Connection) -> None:
 
 def traceback_of(error: BaseException) -> str:
     """The traceback, less the SDK's own frames."""
-    import traceback
+    try:
+        import traceback
 
-    report = traceback.TracebackException.from_exception(error)
-    sdk = os.path.dirname(os.path.dirname(__file__)) + os.sep
-    report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(sdk)]
-    return "".join(report.format()).rstrip()
+        report = traceback.TracebackException.from_exception(error)
+        sdk = os.path.dirname(os.path.dirname(__file__)) + os.sep
+        report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(sdk)]
+        return "".join(report.format()).rstrip()
+    except Exception:  # Such as when the failure was for want of memory or file descriptors.
+        return describe(error)

@@ -9,6 +9,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
     from collections.abc import Callable
+    from typing import Any
 
 
 class Loop:
@@ -18,6 +19,26 @@ class Loop:
         self._starting = _thread.allocate_lock()
         self._loop: AbstractEventLoop | None = None
         self._adopted: AbstractEventLoop | None = None
+        self._thread: int | None = None
+        self._spare: Loop | None = None
+        self.waits_for_host = False
+        """Whether async code has made a blocking callback, and so holds up the loop."""
+        self.waiting_request: str | None = None
+
+    def of_this_thread(self) -> Loop | None:
+        """This loop or one of its spares, if the caller runs on it."""
+        if self._thread == _thread.get_ident():
+            return self
+        return self._spare.of_this_thread() if self._spare else None
+
+    def for_call(self, context: dict[str, Any]) -> Loop:
+        """A spare loop, if this one may be waiting for the very call that is to run. Only one thread asks."""
+        if not self.waits_for_host:
+            return self
+        if not context.get("chain") and self.waiting_request not in (None, context.get("request_id")):
+            return self
+        self._spare = self._spare or Loop()
+        return self._spare.for_call(context)
 
     def adopt_import_time_loop(self) -> None:
         """Python 3.9 ties a module's `asyncio.Lock()` to the loop of the thread that imported it."""
@@ -35,7 +56,7 @@ class Loop:
                 import asyncio
 
                 self._loop = self._adopted or asyncio.new_event_loop()
-                _thread.start_new_thread(_run, (self._loop,))
+                self._thread = _thread.start_new_thread(_run, (self._loop,))
         self._loop.call_soon_threadsafe(job)
 
 

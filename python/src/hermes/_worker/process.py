@@ -19,8 +19,6 @@ if TYPE_CHECKING:
 else:
     import _signal as signal  # `signal` would bring `enum`.
 
-EXIT_GRACE_SECONDS = 1.0
-
 
 def claim_stdio() -> tuple[int, int]:
     """Takes standard input and output for the wire, and returns their new, private descriptors.
@@ -107,11 +105,11 @@ def leave(run_exit_handlers: bool) -> NoReturn:
         os._exit(0)
 
 
-def exit_after_grace() -> None:
+def exit_after(seconds: float) -> None:
     """Bounds the time that `leave` may take."""
 
     def wait() -> None:
-        time.sleep(EXIT_GRACE_SECONDS)
+        time.sleep(seconds)
         os._exit(0)
 
     try:

@@ -1,4 +1,4 @@
-"""The service for a project's own tools and handlers: a plugin with no manifest."""
+"""The service for a project's own tools and handlers."""
 
 from __future__ import annotations
 
@@ -11,12 +11,16 @@ from hermes._loading.project import Project
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from hermes._worker.call import Target
 
 
 class Toolbox:
+    background_method: str | None = None
+    shutdown: Callable[[], None] | None = None
+
     def __init__(self) -> None:
         self._tools = Catalog("tool")
         self._handlers = Catalog("handler")

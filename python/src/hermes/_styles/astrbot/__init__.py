@@ -1,0 +1,1 @@
+"""Another spelling of `hermes`, for plugins with a `plugin.json`."""

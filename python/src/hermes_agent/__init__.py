@@ -1,1 +1,0 @@
-"""Another spelling of `hermes`, for code that was written against it."""
