@@ -88,7 +88,12 @@ fn load_from(lookup: &Lookup, common: &Common) -> Result<Project> {
 async fn with_agent<T>(common: &Common, work: impl AsyncFnOnce(&Agent) -> Result<T>) -> Result<T> {
     let agent = Agent::start(&load_project(common)?, common.agent.as_deref()).await?;
     let outcome = work(&agent).await;
-    agent.close().await;
+    // A plugin may take ten seconds to stop. Whoever won't wait leaves that to its watchdog.
+    tokio::select! {
+        biased;
+        () = agent.close() => {}
+        _ = tokio::signal::ctrl_c() => {}
+    }
     outcome
 }
 

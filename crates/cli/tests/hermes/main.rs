@@ -2,10 +2,12 @@
 
 mod architecture;
 mod cache;
+mod chat;
 mod commands;
 mod concurrency;
 mod faults;
 mod memory;
+mod plugins;
 mod project;
 mod router;
 mod tasks;

@@ -3,6 +3,7 @@
 use std::{
     fs,
     io::Write,
+    os::unix::fs::PermissionsExt,
     path::PathBuf,
     process::{Child, Command, Output, Stdio},
 };
@@ -55,6 +56,11 @@ impl Project {
         fs::create_dir_all(path.parent().expect("a parent"))
             .and_then(|()| fs::write(path, text))
             .expect("a write");
+    }
+
+    pub fn script(&self, name: &str, line: &str) {
+        self.write(name, &format!("#!/bin/sh\n{line}\n"));
+        fs::set_permissions(self.path(name), fs::Permissions::from_mode(0o755)).expect("a mode");
     }
 
     pub fn read(&self, name: &str) -> String {

@@ -1,5 +1,6 @@
 mod layers;
 mod mistakes;
+mod plugins;
 mod values;
 
 use std::fs;

@@ -51,6 +51,10 @@ impl Offer {
         let provides = provides.chain((!tools.is_empty()).then_some(Capability::Tools)).collect();
         Ok(Self { version, description, provides, hooks, tools })
     }
+
+    pub fn is_empty(&self) -> bool {
+        self.provides.is_empty() && self.hooks.is_empty()
+    }
 }
 
 /// The offer of a plugin that was slow to start, kept so that the next run need not wait to learn it.

@@ -4,7 +4,13 @@
 //! key-value store: which sessions there are, their summaries, and positions that stay put even if the
 //! plugin drops old messages.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    fs::{DirBuilder, File, TryLockError},
+    os::unix::fs::DirBuilderExt,
+    path::PathBuf,
+    sync::Arc,
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use hermes_api::{
@@ -35,6 +41,8 @@ pub struct PluginMemory {
     store: Arc<dyn KeyValue>,
     /// A plugin reads a history and writes it back, and during a reload there are two of it.
     writers: Lanes,
+    /// The folder whose files keep other processes from doing that at the same time.
+    locks: PathBuf,
 }
 
 /// A stored format, as `Listed` is.
@@ -59,8 +67,26 @@ impl Note {
 }
 
 impl PluginMemory {
-    pub(crate) fn new(name: String, find: Finder, main_agent: String, store: Arc<dyn KeyValue>) -> Self {
-        Self { name, find, main_agent, store, writers: Lanes::default() }
+    pub(crate) fn new(
+        name: String,
+        find: Finder,
+        main_agent: String,
+        store: Arc<dyn KeyValue>,
+        locks: PathBuf,
+    ) -> Self {
+        Self { name, find, main_agent, store, writers: Lanes::default(), locks }
+    }
+
+    /// Sessions share a few files, which therefore never have to be removed. Where none can be made, as in a
+    /// folder that is read-only, this process is taken to be the only one.
+    async fn lock(&self, session: &str) -> Option<File> {
+        let share = session.bytes().fold(0, u8::wrapping_add) % 16;
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.locks).ok()?;
+        let file = File::create(self.locks.join(format!("memory-{share}"))).ok()?;
+        while let Err(TryLockError::WouldBlock) = file.try_lock() {
+            tokio::time::sleep(Duration::from_millis(2)).await;
+        }
+        Some(file)
     }
 
     async fn call<M: Method>(&self, method: &M) -> Result<M::Output> {
@@ -124,7 +150,7 @@ impl Memory for PluginMemory {
 
     async fn append(&self, key: &SessionKey, expected: Option<u64>, messages: &[Message]) -> Result<()> {
         let session = &self.session(key);
-        let _turn = self.writers.turn(session).await;
+        let _turn = (self.writers.turn(session).await, self.lock(session).await);
         // Without asking the plugin, only a session that has grown can be told from what was expected.
         if expected.is_some() && expected < Some(self.note(key).await?.end) {
             return Err(Error::new(ErrorKind::Conflict, format!("the session {session} has changed")));

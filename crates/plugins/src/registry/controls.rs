@@ -30,6 +30,8 @@ pub(super) struct Control {
     enabled: Option<bool>,
     /// What the config said when `enabled` was ordered. Once it says something else, that is the later word.
     configured: Option<bool>,
+    /// Counts up over all plugins, so that the latest order can be told when one plugin goes by two names.
+    number: u64,
     reloads: u64,
 }
 
@@ -38,10 +40,11 @@ impl Order {
         let configured = project.agents[0].enables(plugin);
         let apply = |controls: &mut Controls| {
             let control = controls.of(&[plugin.to_owned()]);
+            let number = controls.0.values().map(|control| control.number + 1).max().unwrap_or_default();
             controls.0.retain(|name, _| !same_name(name, plugin));
             let control = match self {
                 Self::Enable | Self::Disable => {
-                    Control { enabled: Some(self == Self::Enable), configured, ..control }
+                    Control { enabled: Some(self == Self::Enable), configured, number, ..control }
                 }
                 Self::Reload => Control { reloads: control.reloads + 1, ..control },
                 Self::Forget => return,
@@ -58,8 +61,10 @@ impl Controls {
     }
 
     pub fn of(&self, names: &[String]) -> Control {
-        let under = |name: &String| self.0.iter().find(|(known, _)| same_name(known, name));
-        names.iter().find_map(under).map(|(_, control)| *control).unwrap_or_default()
+        let is_ours = |known: &&String| names.iter().any(|name| same_name(known, name));
+        let all = || self.0.keys().filter(is_ours).map(|known| self.0[known]);
+        let latest = all().filter(|control| control.enabled.is_some()).max_by_key(|control| control.number);
+        Control { reloads: all().map(|control| control.reloads).sum(), ..latest.unwrap_or_default() }
     }
 }
 

@@ -197,27 +197,10 @@ impl Keeper {
 
         let is_reload = tenure.is_some();
         let claim = self.make_room(&recipe, &inputs.files, tenure).await?;
+        let new = self.create(&name, &recipe, claim, inputs)?;
         let memo = Memo::new(&plugin.source, (&inputs.files, recipe.fingerprint()));
-        if let Some(offer) = memo.recall().filter(|_| !policy.fail_closed) {
-            registry.update(plugin, |condition| condition.expect(offer));
-        }
-        let (began, new) = (Instant::now(), self.create(&name, &recipe, claim, inputs)?);
-        let started = new.instance.supervisor.start().await;
-        // One that hangs is not waited for a second time.
-        memo.keep(
-            started
-                .as_ref()
-                .err()
-                .filter(|error| error.kind == ErrorKind::Timeout)
-                .map(|_| Offer::default())
-                .as_ref(),
-        );
-        let greeting = started?.greeting.clone();
-        let (declared, mut offer) = (greeting.name.clone(), Offer::new(greeting, &plugin.source)?);
+        let (declared, mut offer) = self.start(&new.instance, &memo, policy.fail_closed).await?;
         offer.version = manifest.as_ref().map_or(offer.version, |manifest| manifest.version.clone());
-        if began.elapsed() > SLOW {
-            memo.keep(Some(&offer));
-        }
         if tenure.is_some() {
             registry.roster().takeover_clash(plugin, &offer).map_or(Ok(()), Err)?;
         }
@@ -233,6 +216,34 @@ impl Keeper {
         let (name, done) = (plugin.name(), if is_reload { "reloaded" } else { "loaded" });
         tracing::info!(target: LIFE_CYCLE, "plugin {} {done}", format!("{name} {version}").trim_end());
         Ok(())
+    }
+
+    /// Gives the name that it goes by, and its offer. Meanwhile, tasks go on with what it offered last time.
+    async fn start(&self, instance: &Instance, memo: &Memo, is_guard: bool) -> Result<(String, Offer)> {
+        let foretell = async {
+            if let Some(offer) = memo.recall().filter(|_| !is_guard) {
+                if offer.is_empty() {
+                    // It may have hung, and may be well again.
+                    sleep(SLOW).await;
+                }
+                self.registry.update(&self.plugin, |condition| condition.expect(offer));
+            }
+            std::future::pending().await
+        };
+        let began = Instant::now();
+        let started = tokio::select! {
+            started = instance.supervisor.start() => started,
+            never = foretell => never,
+        };
+        let offered = started.and_then(|serving| {
+            Ok((serving.greeting.name.clone(), Offer::new(serving.greeting.clone(), &self.plugin.source)?))
+        });
+        match &offered {
+            Ok((_, offer)) if began.elapsed() > SLOW => memo.keep(Some(offer)),
+            Err(error) if error.kind == ErrorKind::Timeout => memo.keep(Some(&Offer::default())),
+            _ => memo.keep(None),
+        }
+        offered
     }
 
     /// Stops the version that serves, if the next can't run beside it.

@@ -155,8 +155,9 @@ impl Plugins {
 
     /// It fails for as long as the plugin is inactive.
     pub fn memory(&self, name: &str) -> PluginMemory {
-        let main_agent = self.registry.project().agents[0].name.clone();
-        PluginMemory::new(name.to_owned(), self.finder(name), main_agent, self.registry.store.clone())
+        let (project, store) = (self.registry.project(), self.registry.store.clone());
+        let (main_agent, locks) = (project.agents[0].name.clone(), project.path("data/locks"));
+        PluginMemory::new(name.to_owned(), self.finder(name), main_agent, store, locks)
     }
 
     /// It fails for as long as the plugin is inactive.
