@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
 
 STYLE_PACKAGES = ("astrbot", "hermes_agent")
-_FOLDER = os.path.dirname(__file__)
+_FOLDER = os.path.join(os.path.dirname(__file__), "packages")
 
 
 class _Finder:
