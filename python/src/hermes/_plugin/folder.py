@@ -32,7 +32,7 @@ class Folder:
         self._added_paths: list[str] = []
         self._aliases: list[str] = []
         self._entry_name = ""
-        self._packages: set[str] = set()  # Those in the folder that go by their own names.
+        self._plain_names: set[str] = set()  # What it has been imported as, other than its package.
 
     def locate(self, module: str) -> tuple[list[str], list[str]] | None:
         """Splits a name into what stands for the folder and what lies in it. None if it is not here."""
@@ -61,7 +61,11 @@ class Folder:
         self._entry_name = inner[0] if inner else ""
         names = [".".join(prefix), self.own_name, f"plugins.{self.own_name}"]
         self._aliases = [name for name in names if "." in name or (name and not self._is_taken(name))]
-        while self._package in sys.modules:  # The test kit may hold several plugins at once.
+        # The test kit may hold several plugins at once.
+        for other in sys.meta_path:
+            if isinstance(other, Folder):
+                other._free_plain_names()
+        while self._package in sys.modules:
             self._package += "_"
         os.environ[_INHERITANCE] = encode([self.path, prefix, inner])
         self._added_paths = [base for base in self._bases if base not in sys.path]
@@ -75,15 +79,13 @@ class Folder:
         sys.meta_path.remove(self)
         os.environ.pop(_INHERITANCE, None)
         sys.path[:] = [entry for entry in sys.path if entry not in self._added_paths]
-        for name, module in list(sys.modules.items()):
-            names = (name, str(getattr(module, "__dict__", {}).get("__name__")))
-            if any(known.partition(".")[0] in (self._package, *self._packages) for known in names):
-                del sys.modules[name]
+        self._free_plain_names()
+        _forget({self._package})
 
     def load(self, prefix: list[str], inner: list[str]) -> ModuleType:
         is_package = bool(inner) and any(os.path.isdir(os.path.join(base, inner[0])) for base in self._bases)
         if is_package and not prefix and inner[0] != "src" and not is_reserved(inner[0]):
-            self._packages.add(inner[0])
+            self._plain_names.add(inner[0])
             return import_name(".".join(inner))
         return import_name(".".join([self._package, *inner]))
 
@@ -93,12 +95,12 @@ class Folder:
             return self._package_spec()
         for alias in self._aliases:
             if name == alias or (name.startswith(alias + ".") and PathFinder.find_spec(name, path)):
-                return _alias(name, self._package + name.removeprefix(alias))
+                return self._alias(name, self._package + name.removeprefix(alias))
         spec = PathFinder.find_spec(name, self._bases) if path is None else None
         if spec is None:
             leads_to_alias = any(alias.startswith(name + ".") for alias in self._aliases)
             if leads_to_alias and PathFinder.find_spec(name, path) is None:
-                self._packages.add(name)
+                self._plain_names.add(name)
                 return ModuleSpec(name, None, is_package=True)
             return None
         if is_reserved(name):
@@ -106,11 +108,20 @@ class Folder:
         if spec.submodule_search_locations is None:
             # A plugin's `redis.py` that says `import redis` does not mean itself.
             means_other = name == self._entry_name and self._is_elsewhere(name)
-            return None if means_other else _alias(name, f"{self._package}.{name}")
-        if spec.loader is None and name not in self._packages:
+            return None if means_other else self._alias(name, f"{self._package}.{name}")
+        if spec.loader is None and name not in self._plain_names:
             return None  # A folder with no `__init__.py` may hold mere data, and ranks last.
-        self._packages.add(name)
+        self._plain_names.add(name)
         return spec
+
+    def _free_plain_names(self) -> None:
+        _forget(self._plain_names)
+        self._plain_names = set()
+
+    def _alias(self, name: str, real_name: str) -> ModuleSpec:
+        self._plain_names.add(name)
+        loader: Any = _AliasLoader(real_name)
+        return ModuleSpec(name, loader)
 
     def _package_spec(self) -> ModuleSpec:
         file = os.path.join(self.path, "__init__.py")
@@ -127,7 +138,7 @@ class Folder:
         if is_reserved(name):
             return True
         outside = [entry for entry in sys.path if entry not in self._bases]
-        finders = [finder for finder in sys.meta_path if not isinstance(finder, Folder)]
+        finders = [f for f in sys.meta_path if hasattr(f, "find_spec") and not isinstance(f, Folder)]
         for finder in finders:
             spec = finder.find_spec(name, outside if finder is PathFinder else None)
             if spec is not None and spec.origin and not spec.origin.startswith(self.path + os.sep):
@@ -158,9 +169,10 @@ class _AliasLoader:
         sys.modules[blank.__name__] = sys.modules[self._real_name]
 
 
-def _alias(name: str, real_name: str) -> ModuleSpec:
-    loader: Any = _AliasLoader(real_name)
-    return ModuleSpec(name, loader)
+def _forget(packages: set[str]) -> None:
+    prefixes = tuple(f"{package}." for package in packages)
+    for name in [name for name in sys.modules if f"{name}.".startswith(prefixes)]:
+        del sys.modules[name]
 
 
 def _holds(base: str, parts: list[str]) -> bool:
