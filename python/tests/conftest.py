@@ -37,7 +37,7 @@ def strict_json(line):
 
 
 class Worker:
-    def __init__(self, root, env, sdk):
+    def __init__(self, root, env, sdk, command=None):
         self.root = root
         self.logs = []
         self.notices = []
@@ -52,7 +52,7 @@ class Worker:
         self._stderr = root.parent / f"stderr-{id(self)}"
         with self._stderr.open("wb") as stderr:
             self.process = subprocess.Popen(
-                [sys.executable, "-c", BOOT, str(sdk)],
+                command or [sys.executable, "-c", BOOT, str(sdk)],
                 cwd=root,
                 env={**{k: v for k, v in os.environ.items() if not k.startswith("PYTHON")}, **env},
                 stdin=subprocess.PIPE,
@@ -213,13 +213,13 @@ def start(tmp_path, shared_sdk):
     """Writes a project's files, and starts a worker there."""
     workers = []
 
-    def start(files, sdk=shared_sdk, **env):
+    def start(files, sdk=shared_sdk, command=None, **env):
         root = tmp_path / "project"
         root.mkdir(exist_ok=True)
         for name, source in files.items():
             (root / name).parent.mkdir(parents=True, exist_ok=True)
             (root / name).write_text(textwrap.dedent(source).lstrip("\n"), encoding="utf-8")
-        workers.append(Worker(root, env, sdk))
+        workers.append(Worker(root, env, sdk, command))
         return workers[-1]
 
     yield start

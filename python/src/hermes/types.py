@@ -1,7 +1,7 @@
 """Types for what a plugin is given, and for the methods that make it a provider or a hook.
 
 A plugin need not extend any of the protocols. To have a type checker hold a class to one, write
-`checked: type[Memory] = MyMemory`. Each method may also be async, and may leave out trailing parameters.
+`checked: type[Memory] = MyMemory`. Each method may also be async.
 """
 
 from collections.abc import AsyncIterator, Awaitable, Iterator, Mapping, Sequence
@@ -13,13 +13,19 @@ _T = TypeVar("_T")
 MaybeAsync = Union[_T, Awaitable[_T]]
 
 
-class _ToolCall(TypedDict):
+class ToolCall(TypedDict):
+    id: str
     name: str
     arguments: dict[str, Any]
 
 
-class ToolCall(_ToolCall, total=False):
-    """The host's always have an `id`. A model provider may leave it out."""
+class _NewToolCall(TypedDict):
+    name: str
+    arguments: Union[dict[str, Any], str]
+
+
+class NewToolCall(_NewToolCall, total=False):
+    """As a model provider may give it: with no `id`, and with its `arguments` still as JSON text."""
 
     id: str
 
@@ -53,7 +59,7 @@ class Reply(TypedDict, total=False):
     """A model provider's answer, or the last thing that it yields."""
 
     content: str
-    tool_calls: list[ToolCall]
+    tool_calls: list[NewToolCall]
     usage: Usage
     model: str
     truncated: bool
