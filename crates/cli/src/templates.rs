@@ -10,7 +10,8 @@ macro_rules! templates {
     ($($kind:literal),*) => {
         [$(($kind, Template([
             ("plugin.py", include_str!(concat!("../templates/", $kind, "/plugin.py"))),
-            ("test_plugin.py", include_str!(concat!("../templates/", $kind, "/test_plugin.py"))),
+            // Pytest wants each test file's name to be unique.
+            ("test_my_plugin.py", include_str!(concat!("../templates/", $kind, "/test_plugin.py"))),
             ("plugin.yaml", include_str!(concat!("../templates/", $kind, "/plugin.yaml"))),
         ]))),*]
     };
@@ -37,7 +38,7 @@ pub fn parse(typed: &str) -> Result<Template, String> {
 
 impl Template {
     /// `name` must be letters, digits, `-` and `_`, and start with a letter.
-    pub fn files(self, name: &str) -> impl Iterator<Item = (&'static str, String)> {
+    pub fn files(self, name: &str) -> impl Iterator<Item = (String, String)> {
         let capitalised = |word: &str| {
             word.chars().take(1).flat_map(char::to_uppercase).chain(word.chars().skip(1)).collect::<String>()
         };
@@ -45,19 +46,13 @@ impl Template {
         let class = name.split(['-', '_']).map(capitalised).collect::<String>() + "Plugin";
         let spellings =
             [("MyPlugin", class), ("my_plugin", name.replace('-', "_")), ("my-plugin", name.to_owned())];
-        self.0.into_iter().map(move |(file, text)| {
+        let fill = move |text: &str| {
             // In two steps, since the name may hold one of these words itself.
-            let marked = spellings
-                .iter()
-                .zip('\u{1}'..)
+            let marks = || spellings.iter().zip('\u{1}'..);
+            let marked = marks()
                 .fold(text.to_owned(), |text, ((word, _), mark)| text.replace(word, &mark.to_string()));
-            (
-                file,
-                spellings
-                    .iter()
-                    .zip('\u{1}'..)
-                    .fold(marked, |text, ((_, spelt), mark)| text.replace(mark, spelt)),
-            )
-        })
+            marks().fold(marked, |text, ((_, spelt), mark)| text.replace(mark, spelt))
+        };
+        self.0.into_iter().map(move |(file, text)| (fill(file), fill(text)))
     }
 }

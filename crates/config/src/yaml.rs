@@ -193,6 +193,7 @@ pub(crate) fn punctuation_slip(text: &str) -> Option<&'static str> {
             Some("put an ordinary space after the colon, not a full-width or no-break one")
         }
         (false, '`', Some('`')) => Some("remove the ``` lines that were copied with the text"),
+        (false, '/', Some('/')) => Some("start a comment with # in place of //"),
         (true, '=', _) => Some("type `: ` in place of `=`"),
         (false, '\u{3000}' | '\u{a0}', _) => {
             Some("indent with ordinary spaces, not full-width or no-break ones")

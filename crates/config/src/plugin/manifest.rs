@@ -63,6 +63,7 @@ impl Capability {
 struct Keys {
     name: Option<String>,
     version: Option<String>,
+    #[schemars(extend("format" = "verbatim"))]
     description: String,
     entry_point: Option<String>,
     entry: Option<String>,

@@ -89,12 +89,25 @@ fn lengthen(settings: &Object) -> Value {
                 required.push(key);
             }
             if let Some(Value::String(kind)) = keywords.get_mut("type") {
-                *kind = json_type(&kind.to_lowercase()).into();
+                *kind = json_type(&kind.trim().to_lowercase()).into();
+                let kind = kind.clone();
+                keywords.get_mut("default").into_iter().for_each(|default| retype(default, &kind));
             }
         }
         properties.insert(key.clone(), setting);
     }
     json!({"type": "object", "properties": properties, "required": required})
+}
+
+/// The type decides what a default means, as it does for a setting.
+fn retype(default: &mut Value, kind: &str) {
+    let text = default.as_str().map_or_else(|| default.to_string(), |text| text.trim().to_lowercase());
+    match (kind, serde_json::from_str(if kind == "integer" { text.trim_end_matches(".0") } else { &text })) {
+        ("integer" | "number", Ok(number @ Value::Number(_))) => *default = number,
+        ("boolean", Ok(switch @ Value::Bool(_))) => *default = switch,
+        ("string", _) if default.is_number() => *default = text.into(),
+        _ => {}
+    }
 }
 
 /// People write Python's names too.

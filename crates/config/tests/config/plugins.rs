@@ -50,6 +50,8 @@ fn a_manifest_means_the_same_however_it_is_saved() {
             text.replace('\n', "\r\n"),
             format!("\n\n{}\n\n", text.replace('\n', "  \n\n")),
             text.replace("timeout_ms", "Timeout-MS").replace("version", "Version"),
+            text.replace("3600", "\"3600\""),
+            text.replace("3600", "3600.0").replace("1500", "1500.0"),
             text.replace("3600}}\n", "3600},},\n"),
         ] {
             let resolved = resolve(file, &saved, "url: x").unwrap_or_else(|error| panic!("{error}\n{saved}"));
@@ -71,6 +73,7 @@ fn a_mistake_in_a_manifest_names_its_line_and_a_remedy() {
         ("config_schema: {url: {type: strnig}}", ["not valid at /properties/url/type", "JSON Schema"]),
         ("config_schema: [url]", ["not a block", "JSON Schema"]),
         ("config_schema: {type: object, $ref: 'file:///etc/passwd'}", ["not valid", "JSON Schema"]),
+        ("// a comment\nown: 1", ["not `key: value`", "with #"]),
         ("name: again", ["duplicate key", "remove"]),
     ] {
         let error =

@@ -3,6 +3,7 @@
 mod callbacks;
 mod commands;
 mod discovery;
+mod examples;
 mod hooks;
 mod limits;
 mod misbehaviour;
