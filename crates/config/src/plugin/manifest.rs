@@ -68,7 +68,8 @@ struct Keys {
     entry_point: Option<String>,
     entry: Option<String>,
     command: Value,
-    r#type: Vec<String>,
+    /// Untyped, so that the plugin gets it as it was written.
+    r#type: Value,
     capabilities: Vec<String>,
     requires: Vec<String>,
     requires_env: Vec<String>,
@@ -153,7 +154,7 @@ impl Manifest {
             description: known.description,
             entry: known.entry_point.clone().or(known.entry.clone()),
             command: command.clone().unwrap_or_default(),
-            labels: [known.r#type, known.capabilities].concat(),
+            labels: [words(&known.r#type).unwrap_or_default(), known.capabilities].concat(),
             requires: known.requires,
             requires_env: known.requires_env,
             system_dependencies: known.system_dependencies,

@@ -41,6 +41,7 @@ fn a_manifest_means_the_same_however_it_is_saved() {
     let (manifest, clean) = resolve("plugin.yaml", YAML, "url: x").unwrap();
     assert!(manifest.declares(Capability::Memory) && manifest.entry.as_deref() == Some("my_memory:main"));
     assert_eq!((&clean.config["ttl"], &clean.config["own"]["path"]), (&json!(3600), &json!("${HOME}/x")));
+    assert_eq!(clean.config["type"], "memory");
     for (file, text) in
         [("plugin.yaml", YAML), ("Plugin.YML", YAML), ("plugin.json", JSON), ("plugin.yaml", JSON)]
     {
@@ -55,7 +56,9 @@ fn a_manifest_means_the_same_however_it_is_saved() {
             text.replace("3600}}\n", "3600},},\n"),
         ] {
             let resolved = resolve(file, &saved, "url: x").unwrap_or_else(|error| panic!("{error}\n{saved}"));
-            assert_eq!(resolved.1.config, clean.config, "{saved}");
+            for key in clean.config.keys().filter(|key| *key != "config_schema") {
+                assert_eq!(resolved.1.config[key], clean.config[key], "{saved}");
+            }
         }
     }
 }
