@@ -5,35 +5,76 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import cold, install, long_session, machine, prompt, table, warm
+from . import (
+    baseline,
+    cold,
+    install,
+    long_session,
+    machine,
+    plugin_call,
+    plugin_start,
+    prompt,
+    reload,
+    table,
+    warm,
+)
 from .track import Track
 
-BENCHMARKS = {
+AGENT_BENCHMARKS = {
     "cold": cold.without_tool,
     "cold-tool": cold.with_tool,
     "warm": warm.measure,
     "long-session": long_session.measure,
     "prompt": prompt.measure,
 }
+PLUGIN_BENCHMARKS = {
+    "plugin-call": plugin_call.measure,
+    "reload": reload.measure,
+    "plugin-start": plugin_start.measure,
+    "baseline": baseline.measure,
+}
+BENCHMARKS = {**AGENT_BENCHMARKS, **PLUGIN_BENCHMARKS}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("bench/run", description="Measure Hermes beside other agents.")
-    parser.add_argument("--only", action="append", choices=BENCHMARKS, help="run only this; may be repeated")
-    parser.add_argument("--hermes", type=Path, metavar="PATH", help="measure this executable; build nothing")
-    options = parser.parse_args()
-    if options.hermes and not options.hermes.is_file():
-        parser.error(f"{options.hermes} is not a file")
+    options = read_options()
     install.install()
-    hermes = options.hermes.resolve() if options.hermes else install.build_hermes()
-    rows = []
+    hermes = options.hermes or install.build_hermes()
+    if "plugin-call" in options.only and not options.hermes:
+        install.build_call_driver()
+    tables: dict[tuple[str, ...], list[table.Row]] = {}
     # Not in /tmp, which may be in memory, where a database's writes are free.
     with tempfile.TemporaryDirectory(prefix="run-", dir=install.TOOLS) as scratch:
-        track = Track(Path(scratch), hermes)
-        for name in options.only or BENCHMARKS:
+        track = Track(Path(scratch), hermes, options.baseline)
+        for name in options.only:
             print(f"Measuring {name}", file=sys.stderr)
-            rows += BENCHMARKS[name](track)
-    print(table.markdown(rows), machine.describe(hermes), sep="\n\n")
+            columns = table.PLUGIN_CONTENDERS if name in PLUGIN_BENCHMARKS else table.CONTENDERS
+            tables.setdefault(columns, []).extend(BENCHMARKS[name](track))
+    print(
+        *(table.markdown(rows, columns) for columns, rows in tables.items()),
+        machine.describe(hermes),
+        sep="\n\n",
+    )
+
+
+def read_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("bench/run", description="Measure Hermes beside other agents.")
+    parser.add_argument("--only", action="append", choices=BENCHMARKS, help="run only this; may be repeated")
+    parser.add_argument("--hermes", type=file, metavar="PATH", help="measure this executable; build nothing")
+    parser.add_argument("--baseline", type=file, metavar="PATH", help="an older Hermes, for `baseline`")
+    options = parser.parse_args()
+    options.only = options.only or list(BENCHMARKS)
+    if options.hermes and "plugin-call" in options.only:
+        driver = install.call_driver(options.hermes)
+        if not driver.is_file():
+            parser.error(f"plugin-call needs {driver}: run `cargo build --release --example plugin_call`")
+    return options
+
+
+def file(typed: str) -> Path:
+    if not Path(typed).is_file():
+        raise argparse.ArgumentTypeError(f"{typed} is not a file")
+    return Path(typed).resolve()
 
 
 if __name__ == "__main__":

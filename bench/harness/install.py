@@ -18,6 +18,8 @@ STOPWATCH = TOOLS / "stopwatch"
 AICHAT = TOOLS / "aichat/bin/aichat"
 AICHAT_VERSION = "0.30.0"
 WORKER_PYTHON = TOOLS / "worker/bin/python"
+MCP_PYTHON = TOOLS / "mcp/bin/python"
+MCP_VERSION = "2.4.1"
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,16 @@ def build_hermes() -> Path:
     return Path(json.loads(metadata)["target_directory"], "release/hermes")
 
 
+def build_call_driver() -> None:
+    # Not in one command with Hermes, which would then get the features that only tests ask for.
+    call("cargo", "build", "--release", "--example", "plugin_call")
+
+
+def call_driver(hermes: Path) -> Path:
+    """Where Cargo puts it in the same profile."""
+    return hermes.parent / "examples/plugin_call"
+
+
 def install() -> None:
     if sys.version_info[:2] < (3, 10):
         sys.exit("bench: the Python peers need `python3` to be 3.10 or later")
@@ -59,6 +71,7 @@ def install() -> None:
     # Each has an environment of its own: pydantic-ai brings a Pydantic plugin that the others would load.
     for peer in PEERS:
         install_python(peer.python, f"{peer.name}=={peer.version}", *peer.also_needs)
+    install_python(MCP_PYTHON, f"mcp=={MCP_VERSION}")
 
 
 def install_aichat() -> None:

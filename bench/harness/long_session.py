@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import median
 
 from .programs import hermes
-from .table import Row, Target, show_ratio
+from .table import Row, at_most
 from .track import Track
 
 SHORT, LONG = 100, 100_000
@@ -27,8 +27,7 @@ def measure(track: Track) -> list[Row]:
     for name in names * TASKS_A_SESSION:
         short.append(time_task(track, short_project, name))
         long.append(time_task(track, long_project, "long"))
-    ratio = median(long) / median(short)
-    target = Target(f"{show_ratio(ratio)} of the above", show_ratio(LIMIT), ratio <= LIMIT)
+    target = at_most(median(long) / median(short), "the above", LIMIT)
     return [
         Row(f"Cold, in a session of {SHORT:,} messages: median ms", {"Hermes": median(short)}),
         Row(f"Cold, in a session of {LONG:,} messages: median ms", {"Hermes": median(long)}, [target]),

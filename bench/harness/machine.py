@@ -9,7 +9,7 @@ import subprocess
 from datetime import date
 from pathlib import Path
 
-from .install import AICHAT_VERSION, PEERS
+from .install import AICHAT_VERSION, MCP_VERSION, PEERS
 
 
 def describe(hermes: Path) -> str:
@@ -17,6 +17,7 @@ def describe(hermes: Path) -> str:
         subprocess.check_output([hermes, "--version"], text=True).splitlines()[0],
         *(f"{peer.name} {peer.version}" for peer in PEERS),
         f"aichat {AICHAT_VERSION}",
+        f"mcp {MCP_VERSION}",
         f"Python {platform.python_version()}",
     ]
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from .install import AGENTS, AICHAT, WORKER_PYTHON, Peer
 from .track import Program, Track
+
+NO_HISTORY = {"type": "buffer", "max_messages": 0}
 
 
 def hermes(
@@ -23,6 +27,11 @@ def hermes(
             shutil.copy(AGENTS / f"{module}.py", folder)
     write_config(folder, config)
     return Program([track.hermes, *arguments], folder, has_tool=tool is not None)
+
+
+def hermes_with_plugins(track: Track, *arguments: str, **config: Any) -> Program:
+    """Hermes in a new project, whose tool is to come from a plugin."""
+    return replace(hermes(track, *arguments, agent={"python": str(WORKER_PYTHON)}, **config), has_tool=True)
 
 
 def python_peer(track: Track, peer: Peer, mode: str = "sync", *, has_tool: bool = False) -> Program:

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from .install import PEERS
 
 CONTENDERS = ("Hermes", *(peer.name for peer in PEERS), "aichat")
+MCP, BASELINE = "MCP SDK", "Baseline"
+PLUGIN_CONTENDERS = ("Hermes", MCP, BASELINE)
 
 
 @dataclass(frozen=True)
@@ -24,28 +26,33 @@ class Row:
     work: str
     figures: dict[str, float]
     targets: Sequence[Target] = ()
+    remark: str = ""
+    """A ratio that has no target."""
+
+
+def at_most(ratio: float, of: str, limit: float) -> Target:
+    return Target(f"{show_ratio(ratio)} of {of}", show_ratio(limit), ratio <= limit)
 
 
 def against(figures: dict[str, float], rival: str, limit: float) -> Target:
-    ratio = figures["Hermes"] / figures[rival]
-    return Target(f"{show_ratio(ratio)} of {rival}", show_ratio(limit), ratio <= limit)
+    return at_most(figures["Hermes"] / figures[rival], rival, limit)
 
 
 def against_python(figures: dict[str, float], limit: float) -> Target:
     return against(figures, min((peer.name for peer in PEERS), key=figures.__getitem__), limit)
 
 
-def markdown(rows: Sequence[Row]) -> str:
-    head = ["Work", *CONTENDERS, "Ratio", "Target: at most", "Result"]
-    rule = ["---", *("--:" for _ in CONTENDERS), "---", "---", "---"]
-    lines = [head, rule, *(line for row in rows for line in lines_of(row))]
+def markdown(rows: Sequence[Row], columns: Sequence[str]) -> str:
+    head = ["Work", *columns, "Ratio", "Target: at most", "Result"]
+    rule = ["---", *("--:" for _ in columns), "---", "---", "---"]
+    lines = [head, rule, *(line for row in rows for line in lines_of(row, columns))]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def lines_of(row: Row) -> Iterator[list[str]]:
-    cells = [row.work, *(show(row.figures[name]) if name in row.figures else "" for name in CONTENDERS)]
+def lines_of(row: Row, columns: Sequence[str]) -> Iterator[list[str]]:
+    cells = [row.work, *(show(row.figures[name]) if name in row.figures else "" for name in columns)]
     if not row.targets:
-        yield [*cells, "", "", ""]
+        yield [*cells, row.remark, "", ""]
     for target in row.targets:
         yield [*cells, target.reached, target.wanted, "met" if target.is_met else "**MISSED**"]
         cells = [""] * len(cells)

@@ -36,9 +36,10 @@ class Run:
 
 
 class Track:
-    def __init__(self, scratch: Path, hermes: Path) -> None:
+    def __init__(self, scratch: Path, hermes: Path, baseline: Path | None) -> None:
         self.scratch = scratch
         self.hermes = hermes
+        self.baseline = baseline
         self.model = ScriptedModel()
         # Nothing else is inherited: no key, no proxy, no config, and no setting that turns bytecode off.
         self.environment = {

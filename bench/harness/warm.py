@@ -7,7 +7,7 @@ from collections import defaultdict
 from statistics import median
 
 from .install import PEERS, Peer
-from .programs import hermes, python_peer
+from .programs import NO_HISTORY, hermes, python_peer
 from .table import Row, against_python
 from .track import QUESTION, Program, Track
 
@@ -32,7 +32,7 @@ def measure(track: Track) -> list[Row]:
 
 
 def hermes_chat(track: Track, tool: str) -> Program:
-    return hermes(track, "chat", tool=tool, memory={"type": "buffer", "max_messages": 0})
+    return hermes(track, "chat", tool=tool, memory=NO_HISTORY)
 
 
 def check_that_the_worker_is_counted(track: Track) -> None:
