@@ -11,7 +11,7 @@ use hermes_api::{
     CallContext, Error, ErrorKind, Message, Model, ModelReply, ModelRequest, ProviderState, ReplySink,
     Result, Unwatched, text::excerpt,
 };
-use reqwest::Response;
+use hermes_http::reqwest::Response;
 use serde_json::Value;
 
 use crate::{
@@ -94,7 +94,7 @@ impl<P: Protocol> Client<P> {
     ) -> Result<ModelReply> {
         let tools = Toolset::new(request, self.settings.provider)?;
         let mut draft = Draft::new(&tools, self.settings.starts_in_reasoning);
-        let (mut response, patience) = self.send(request, &tools, cx.patience).await?;
+        let (mut response, patience) = self.send(request, &tools, Some(cx)).await?;
         let protocol = self.read(&mut response, patience, &mut draft, sink, |draft| draft.closed).await?;
         drain(response).await;
         let (usage, truncated) = (draft.usage, draft.truncated);
@@ -131,8 +131,9 @@ impl<P: Protocol> Client<P> {
         &self,
         request: &ModelRequest,
         tools: &Toolset<'_>,
-        share: Option<Duration>,
+        cx: Option<&CallContext>,
     ) -> Result<(Response, Patience)> {
+        let (share, trace) = cx.map_or((None, None), |cx| (cx.patience, cx.trace.as_deref()));
         let known = || self.quirks.lock().unwrap_or_else(PoisonError::into_inner);
         let (settings, quirks) = (&self.settings, *known());
         let mut outgoing = Outgoing { request, tools, settings, quirks, origin: &self.origin };
@@ -143,7 +144,7 @@ impl<P: Protocol> Client<P> {
         let mut rewordings = 0;
         loop {
             let patience = self.patience(share);
-            let mut response = self.transport.post_chat(write(&outgoing)?, &patience).await?;
+            let mut response = self.transport.post_chat(write(&outgoing)?, trace, &patience).await?;
             if response.status().is_success() {
                 if rewordings > 0 {
                     *known() = outgoing.quirks;

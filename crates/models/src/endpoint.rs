@@ -1,14 +1,12 @@
 //! Where requests go, what they carry to be let in, and how to speak of that place without a secret.
 
-use std::net::IpAddr;
-
 use base64::{Engine, prelude::BASE64_STANDARD};
 use hermes_api::{Error, ErrorKind, Result, Secrets};
-use percent_encoding::percent_decode_str;
-use reqwest::{
+use hermes_http::reqwest::{
     Url,
     header::{HeaderMap, HeaderName, HeaderValue},
 };
+use percent_encoding::percent_decode_str;
 
 use crate::{Provider, Settings};
 
@@ -63,13 +61,6 @@ impl Endpoint {
 
     pub fn host(&self) -> &str {
         self.chat.host_str().unwrap_or_default()
-    }
-
-    pub fn is_loopback(&self) -> bool {
-        match self.host().trim_matches(['[', ']']).parse::<IpAddr>() {
-            Ok(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
-            Err(_) => self.host().trim_end_matches('.').rsplit('.').next() == Some("localhost"),
-        }
     }
 }
 
@@ -129,7 +120,7 @@ fn headers(settings: &Settings, login: Option<String>) -> Result<HeaderMap> {
     }
     let mut default = |name, value| _ = headers.entry(name).or_insert(HeaderValue::from_static(value));
     default("content-type", "application/json");
-    default("user-agent", concat!("hermes/", env!("CARGO_PKG_VERSION")));
+    default("user-agent", hermes_http::USER_AGENT);
     if settings.provider == Provider::Anthropic {
         default("anthropic-version", ANTHROPIC_VERSION);
     }
@@ -164,19 +155,6 @@ mod tests {
         ] {
             let expected = format!("{}/chat/completions", base.trim_end_matches('/'));
             assert_eq!(resolve(Provider::OpenAi, Some(base)).chat.as_str(), expected);
-        }
-    }
-
-    #[test]
-    fn every_spelling_of_this_machine_is_loopback() {
-        let is_loopback = |host| resolve(Provider::OpenAi, Some(&format!("http://{host}:1"))).is_loopback();
-        for host in
-            ["localhost", "LOCALHOST.", "a.localhost", "127.9.8.7", "[::1]", "[::ffff:127.0.0.1]", "0.0.0.0"]
-        {
-            assert!(is_loopback(host), "{host}");
-        }
-        for host in ["localhost.example", "127.0.0.1.example", "192.0.2.1"] {
-            assert!(!is_loopback(host), "{host}");
         }
     }
 }

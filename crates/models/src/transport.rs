@@ -3,7 +3,10 @@
 use std::{sync::OnceLock, time::Duration};
 
 use hermes_api::{Error, ErrorKind, Result};
-use reqwest::{RequestBuilder, Response, StatusCode, redirect};
+use hermes_http::{
+    reqwest::{self, RequestBuilder, Response, header::HeaderValue},
+    root_cause,
+};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::endpoint::Endpoint;
@@ -11,7 +14,6 @@ use crate::endpoint::Endpoint;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long the end of a body may lag behind its last event before we give the connection up.
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(250);
-const MOST_REDIRECTS: usize = 5;
 
 pub struct Transport {
     pub endpoint: Endpoint,
@@ -23,8 +25,17 @@ impl Transport {
         Self { endpoint, client: OnceLock::new() }
     }
 
-    pub async fn post_chat(&self, body: Vec<u8>, patience: &Patience) -> Result<Response> {
-        self.send(self.client()?.post(self.endpoint.chat.clone()).body(body), patience).await
+    pub async fn post_chat(
+        &self,
+        body: Vec<u8>,
+        trace: Option<&str>,
+        patience: &Patience,
+    ) -> Result<Response> {
+        let mut request = self.client()?.post(self.endpoint.chat.clone()).body(body);
+        if let Some(trace) = trace.and_then(|trace| HeaderValue::from_str(trace).ok()) {
+            request = request.header("traceparent", trace);
+        }
+        self.send(request, patience).await
     }
 
     pub async fn get_models(&self, patience: &Patience) -> Result<Response> {
@@ -39,37 +50,13 @@ impl Transport {
         if let Some(client) = self.client.get() {
             return Ok(client);
         }
-        // This fails only if the process already has a provider, which serves as well.
-        #[allow(
-            deprecated,
-            reason = "ring has no post-quantum key exchange, but builds with a C compiler alone"
-        )]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let mut builder = reqwest::Client::builder()
-            .connect_timeout(CONNECT_TIMEOUT)
-            .redirect(redirect::Policy::custom(follow_within_origin))
-            .referer(false);
-        if self.endpoint.is_loopback() {
-            builder = builder.no_proxy();
-        }
-        if self.endpoint.chat.scheme() == "http" {
-            // Reading the system's roots takes longer than a whole run against a local server.
-            builder = builder.tls_certs_only([]);
-        }
+        let builder = hermes_http::client(&self.endpoint.chat).connect_timeout(CONNECT_TIMEOUT);
         let client = builder.build().map_err(|error| {
             Error::new(ErrorKind::Config, format!("can't be used: {}", root_cause(error)))
                 .remedy("install the system's CA certificates, or name a bundle in SSL_CERT_FILE")
         })?;
         Ok(self.client.get_or_init(|| client))
     }
-}
-
-/// The key must not travel to another server, and the other statuses would turn a POST into a GET.
-fn follow_within_origin(attempt: redirect::Attempt) -> redirect::Action {
-    let follow = matches!(attempt.status(), StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT)
-        && attempt.previous().len() <= MOST_REDIRECTS
-        && attempt.previous().iter().all(|url| url.origin() == attempt.url().origin());
-    if follow { attempt.follow() } else { attempt.stop() }
 }
 
 /// The time that the model has left to say something. Traffic alone doesn't renew it.
@@ -139,14 +126,4 @@ fn network_error(error: reqwest::Error) -> Error {
         )
     };
     Error::new(kind, format!("{what}: {cause}")).remedy(remedy)
-}
-
-/// The outer errors only name the layers that this one passed through.
-fn root_cause(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let mut cause: &dyn std::error::Error = &error;
-    while let Some(source) = cause.source() {
-        cause = source;
-    }
-    cause.to_string()
 }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use hermes_http::reqwest::header::HeaderMap;
 use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
-use reqwest::header::HeaderMap;
 
 use super::{header, report::Report};
 

@@ -8,9 +8,9 @@ mod overflow;
 mod report;
 
 use hermes_api::{Error, ErrorKind};
+use hermes_http::reqwest::{Response, header::HeaderMap};
 use report::Report;
 pub use report::{has_envelope, is_report};
-use reqwest::{Response, header::HeaderMap};
 
 use crate::{endpoint::public, quirks::Vendor};
 

@@ -27,6 +27,17 @@ async fn the_baseline_request_adds_nothing_to_the_prompt() {
 }
 
 #[tokio::test]
+async fn only_a_task_in_a_trace_sends_a_traceparent() {
+    let (rig, trace) = (ok(), "00-0123456789abcdef0123456789abcdef-00000000000000a1-01");
+    let traced = CallContext { trace: Some(trace.into()), ..context() };
+    rig.model.complete(&question(), &hermes_api::Unwatched, &traced).await.unwrap();
+    rig.reply().await;
+    let sent = rig.server.received();
+    assert_eq!(sent[0].headers["traceparent"], trace);
+    assert!(!sent[1].headers.contains_key("traceparent"));
+}
+
+#[tokio::test]
 async fn the_key_and_the_model_name_may_be_left_out() {
     let rig = Rig::with([says("ok")], |settings| settings.model_name = None);
     assert_eq!(rig.body_of(&question()).await.get("model"), None);

@@ -7,7 +7,7 @@ use std::{
 };
 
 use hermes_api::{Error, ErrorKind, Result};
-use reqwest::StatusCode;
+use hermes_http::reqwest::StatusCode;
 
 use super::hub::{Hub, HubFile, broken};
 use crate::{caller::Caller, disk};

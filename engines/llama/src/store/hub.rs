@@ -1,9 +1,12 @@
 //! A client for the two things asked of a model hub: a repository's files, and one file's bytes.
 
-use std::{net::IpAddr, time::Duration};
+use std::time::Duration;
 
 use hermes_api::{Error, ErrorKind, Result};
-use reqwest::{Client, Response, StatusCode, Url, header::RANGE};
+use hermes_http::{
+    reqwest::{self, Client, Response, StatusCode, Url, header::RANGE},
+    root_cause,
+};
 use serde::Deserialize;
 
 use crate::caller::Caller;
@@ -44,17 +47,14 @@ impl Hub {
         })?;
         let silence = setting("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|seconds| seconds.parse::<u32>().ok());
 
-        #[allow(deprecated, reason = "ring is the one provider that Hermes is built with")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let builder = Client::builder()
-            .user_agent(concat!("hermes/", env!("CARGO_PKG_VERSION")))
+        // A hub sends large files from another server.
+        let builder = hermes_http::roaming_client(&url)
             .connect_timeout(CONNECT_TIMEOUT)
             .read_timeout(Duration::from_secs(silence.map_or(DEFAULT_SILENCE_SECONDS, u64::from)));
-        let client =
-            if is_loopback(&url) { builder.no_proxy() } else { builder }.build().map_err(|error| {
-                Error::new(ErrorKind::Config, format!("can't set up HTTPS: {}", root_cause(&error)))
-                    .remedy("install the system's CA certificates, or point SSL_CERT_FILE at them")
-            })?;
+        let client = builder.build().map_err(|error| {
+            Error::new(ErrorKind::Config, format!("can't set up HTTPS: {}", root_cause(error)))
+                .remedy("install the system's CA certificates, or point SSL_CERT_FILE at them")
+        })?;
         Ok(Self { client, endpoint: endpoint.trim_end_matches('/').into(), token: setting("HF_TOKEN") })
     }
 
@@ -103,16 +103,7 @@ impl Hub {
 
 pub fn broken(error: reqwest::Error) -> Error {
     let host = error.url().and_then(Url::host_str).map(|host| format!(" at {host}")).unwrap_or_default();
-    let message = format!("the connection to the model hub{host} failed: {}", root_cause(&error));
+    let message = format!("the connection to the model hub{host} failed: {}", root_cause(error));
     Error::new(ErrorKind::Unavailable, message)
         .remedy("check the network or set HF_ENDPOINT to another hub, then run again: downloads resume")
-}
-
-fn root_cause(error: &dyn std::error::Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
-}
-
-fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }
