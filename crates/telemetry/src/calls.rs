@@ -71,9 +71,9 @@ fn add_model_calls<'a>(task: &'a Task, calls: &mut Vec<Call<'a>>) {
             },
             Step::Reply { duration_ms, reply } => {
                 let asked_ms = now.saturating_sub(*duration_ms);
-                let nearest = (open.iter().enumerate().rev()).min_by_key(|(_, question)| {
-                    (question.failure.is_some(), question.asked_ms.abs_diff(asked_ms))
-                });
+                // Of two that were asked in the same millisecond, the earlier may have failed already.
+                let latest_first = open.iter().enumerate().rev();
+                let nearest = latest_first.min_by_key(|(_, question)| question.asked_ms.abs_diff(asked_ms));
                 if let Some((index, _)) = nearest {
                     calls.push(open.remove(index).attempt(Some(&reply.model), now, Ok(reply)));
                 }
