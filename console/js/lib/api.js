@@ -1,0 +1,104 @@
+// The server's HTTP API. URLs are relative, so the console also works under a proxy's prefix.
+
+import { t } from "./i18n.js";
+import { query } from "./route.js";
+import { readEvents } from "./sse.js";
+import { forThisTab, lasting } from "./storage.js";
+
+const READ_TIMEOUT_MS = 15_000;
+
+export class ApiError extends Error {
+  /** `status` is 0 if there was no answer with an error status. */
+  constructor({ error, message, remedy }, status = 0) {
+    super(message);
+    Object.assign(this, { kind: error, remedy, status });
+  }
+}
+
+const unreachable = (key) =>
+  new ApiError({ error: "unreachable", message: t(key), remedy: t("error.checkServer") });
+
+let secret = forThisTab.get("token") ?? lasting.get("token");
+
+export const token = {
+  get: () => secret,
+  set(value, remember) {
+    secret = value;
+    forThisTab.set("token", value);
+    lasting.set("token", remember ? value : null);
+  },
+  forget: () => token.set(null, false),
+};
+
+let askForToken;
+let asking = null;
+
+/** @param {(refused: boolean) => Promise<void>} ask Sets `token`. Refused requests wait for it, and are sent again. */
+export function onUnauthorized(ask) {
+  askForToken = ask;
+}
+
+async function send(method, path, { body, signal } = {}) {
+  for (;;) {
+    await asking;
+    const sent = secret;
+    const response = await fetch(`api/v1/${path}`, {
+      method,
+      cache: "no-store",
+      headers: {
+        ...(sent && { Authorization: `Bearer ${sent}` }),
+        ...(body && { "Content-Type": "application/json" }),
+      },
+      body: body && JSON.stringify(body),
+      signal: method === "GET" ? AbortSignal.timeout(READ_TIMEOUT_MS) : signal,
+    }).catch(() => Promise.reject(unreachable("error.unreachable")));
+    if (response.ok) return response;
+    if (response.status !== 401) throw await failure(response);
+    if (sent === secret) asking ??= askForToken(Boolean(sent)).finally(() => (asking = null));
+  }
+}
+
+async function failure(response) {
+  // A proxy's error page is not JSON.
+  const body = await response.json().catch(() => null);
+  const plain = { error: "http", message: `HTTP ${response.status} ${response.statusText}`.trim() };
+  return new ApiError(body?.message ? body : plain, response.status);
+}
+
+async function json(method, path, body) {
+  const response = await send(method, path, { body });
+  return response.json().catch(() => Promise.reject(unreachable("error.brokeOff")));
+}
+
+const get = (path, params = {}) => json("GET", path + query(params));
+const part = encodeURIComponent;
+
+export const api = {
+  status: () => get("status"),
+  tasks: (limit) => get("tasks", { limit }),
+  task: (id) => get(`tasks/${part(id)}`),
+  sessions: (agent, limit) => get("sessions", { agent, limit }),
+  search: (agent, q, limit) => get("sessions/search", { agent, q, limit }),
+  session: (agent, id, { from, limit }) => get(`sessions/${part(id)}`, { agent, from, limit }),
+  deleteSession: (agent, id) => send("DELETE", `sessions/${part(id)}${query({ agent })}`),
+  plugins: () => get("plugins"),
+  plugin: (name) => get(`plugins/${part(name)}`),
+  /** @param {"reload" | "enable" | "disable"} order */
+  orderPlugin: (name, order) => json("POST", `plugins/${part(name)}/${order}`),
+  weighPlugin: (name, weight) => json("PATCH", `plugins/${part(name)}`, { weight }),
+
+  /** Runs a task, and yields its events up to `done` or `error`. Aborting `signal` cancels the task. */
+  async *run(request, signal) {
+    const response = await send("POST", "tasks", { body: { ...request, stream: true }, signal });
+    let ended = false;
+    try {
+      for await (const event of readEvents(response.body)) {
+        ended ||= event.event === "done" || event.event === "error";
+        yield event;
+      }
+    } catch {
+      // Reported below, unless the whole answer had come.
+    }
+    if (!ended) throw unreachable("error.brokeOff");
+  },
+};

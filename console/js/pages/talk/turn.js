@@ -1,0 +1,74 @@
+// One question and its reply.
+
+import { h } from "../../lib/dom.js";
+import { briefArguments, bytes, duration } from "../../lib/format.js";
+import { t } from "../../lib/i18n.js";
+import { link } from "../../lib/route.js";
+import { markdown } from "../../markdown/blocks.js";
+import { icon } from "../../ui/icons.js";
+import { toolDetails } from "../../ui/tool.js";
+import { copyButton, problem, retryButton, spinner } from "../../ui/widgets.js";
+
+/** @param {import("./conversation.js").Turn} turn `retry` is given if it may be sent again. */
+export function turnView(turn, retry) {
+  const running = turn.state === "running";
+  return [
+    h("div.question", h("h2.unseen", t("role.user")), turn.input),
+    h(
+      "div.reply",
+      { "aria-busy": running },
+      h("h2.unseen", t("role.assistant")),
+      turn.parts.map((part) => (part.call ? tool(part, running) : markdown(part.text))),
+      running && activity(turn),
+      turn.error && problem(turn.error, retry && retryButton(retry)),
+      !running && footer(turn),
+    ),
+  ];
+}
+
+function tool({ call, result }, running) {
+  const state = result ? (result.is_error ? "failed" : "done") : running ? "running" : "unfinished";
+  return h(
+    "details.tool",
+    { class: state },
+    h(
+      "summary",
+      state === "running" ? spinner() : icon(state === "done" ? "check" : "cross"),
+      h("strong", call.name),
+      h("span.unseen", t(`status.${state}`)),
+      h("span.gist", briefArguments(call.arguments)),
+      result?.duration_ms !== undefined && h("span.took", duration(result.duration_ms)),
+      h("span.chevron", icon("next")),
+      result && h("span.outcome", result.content.slice(0, 300)),
+    ),
+    h("div.expanded", toolDetails(call, result)),
+  );
+}
+
+function activity({ progress, setback, parts }) {
+  if (progress?.bytes) {
+    const [done, total] = progress.bytes;
+    return h(
+      "div.download",
+      h("span", progress.message),
+      h("span.took", `${bytes(done)} / ${bytes(total)}`),
+      h("progress", { value: done, max: total, "aria-label": progress.message }),
+    );
+  }
+  const waiting = parts.every((part) => !part.call || part.result) && parts.at(-1)?.text === undefined;
+  const news = progress?.message ?? setback ?? (waiting && t("talk.thinking"));
+  return news && h("p.activity", spinner(), news);
+}
+
+function footer({ id, task, state, parts }) {
+  const tokens = task ? task.usage.input_tokens + task.usage.output_tokens : 0;
+  const text = parts.at(-1)?.text;
+  return h(
+    "div.reply-foot",
+    state === "stopped" && h("span", t("talk.stopped")),
+    id && h("a", { href: link("tasks", id) }, icon("tasks"), t("talk.timeline")),
+    task && h("span", duration(task.duration_ms)),
+    tokens > 0 && h("span", t("tokens", { count: tokens })),
+    text && copyButton(text),
+  );
+}

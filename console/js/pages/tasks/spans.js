@@ -1,0 +1,46 @@
+// Turns a task's steps, which are moments, into the stretches of time that a timeline shows.
+
+/**
+ * @typedef {object} Span
+ * @property {string} kind `model`, `tool`, or the type of a step that takes no time.
+ * @property {object} step The step that began it.
+ * @property {object} [answer] The `reply` or `tool_result` that ended it.
+ * @property {number} start
+ * @property {number | null} end Null if it has not ended.
+ */
+
+/** @returns {Span[]} */
+export function spansOf({ steps, status, duration_ms: total }) {
+  const spans = [];
+  const waiting = (kind) => spans.filter((span) => span.kind === kind && !span.answer);
+  const finish = (span, step) => span && Object.assign(span, { answer: step, end: step.at_ms });
+  for (const step of steps) {
+    const start = step.at_ms;
+    if (step.type === "reply") {
+      // Tools that run side by side may each ask the model, and a prompt that failed has no reply.
+      const miss = (span) => Math.abs(span.start - (start - step.duration_ms));
+      finish(
+        waiting("model")
+          .reverse()
+          .sort((a, b) => miss(a) - miss(b))[0],
+        step,
+      );
+    } else if (step.type === "tool_result") {
+      finish(
+        waiting("tool").findLast((span) => span.step.id === step.id),
+        step,
+      );
+    } else if (step.type === "tool_call") {
+      spans.push({ kind: "tool", step, start, end: null });
+    } else {
+      spans.push({ kind: step.type, step, start, end: start });
+      if (step.type === "prompt") spans.push({ kind: "model", step, start, end: null });
+    }
+  }
+  for (const span of waiting("model")) {
+    // It was given up when the task went on to something else. A setback may be only one of its attempts.
+    span.end = spans.slice(spans.indexOf(span) + 1).find(({ kind }) => kind !== "setback")?.start ?? null;
+  }
+  if (status !== "unfinished") spans.forEach((span) => (span.end ??= total));
+  return spans;
+}
