@@ -12,6 +12,7 @@ mod programs;
 mod python;
 mod requirement;
 mod run;
+mod system;
 
 pub use cache::cache_folder;
 pub use choice::{Needs, python_for};

@@ -9,6 +9,8 @@ use std::{
 use hermes_api::{Error, ErrorKind, Result};
 use rustix::fs::{Access, access};
 
+use crate::system;
+
 /// Each package manager, and how it is told to install.
 const MANAGERS: [(&str, &str); 7] = [
     ("apt-get", "install"),
@@ -31,14 +33,34 @@ pub(crate) fn on_path(name: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> {
     paths.filter(|path| is_program(path))
 }
 
-/// Fails if any of these programs is missing from `PATH`, with the command that installs them on this system.
+/// Fails unless each of these is a program on `PATH`, an installed package or a shared library, with the command
+/// that installs the rest on this system. A version after a name, as in `ffmpeg>=4.0`, is ignored.
 pub fn check_programs(names: &[String]) -> Result<()> {
-    let is_missing = |name: &&str| on_path(name).next().is_none();
-    let missing: Vec<_> = names.iter().map(String::as_str).filter(is_missing).collect();
-    if missing.is_empty() {
-        return Ok(());
-    }
-    let remedy = match MANAGERS.iter().find(|(manager, _)| !is_missing(manager)) {
+    let is_missing = |name: &&str| !is_on_path(name) && !system::is_installed(name);
+    let missing: Vec<_> = names.iter().map(|name| without_version(name)).filter(is_missing).collect();
+    if missing.is_empty() { Ok(()) } else { Err(lack_of(&missing, "not on PATH or installed")) }
+}
+
+/// For a program that we are about to run ourselves.
+pub(crate) fn require_program(name: &str) -> Result<()> {
+    if is_on_path(name) { Ok(()) } else { Err(lack_of(&[name], "not on PATH")) }
+}
+
+fn is_on_path(name: &str) -> bool {
+    on_path(name).next().is_some()
+}
+
+fn without_version(dependency: &str) -> &str {
+    let is_operator = |letter| " (<>=!~^".contains(letter);
+    let version = dependency.match_indices(is_operator).map(|(start, _)| start).find(|&start| {
+        let rest = dependency[start..].trim_start_matches(is_operator);
+        rest.starts_with(|first: char| first.is_ascii_digit()) && !rest.contains('/')
+    });
+    &dependency[..version.unwrap_or(dependency.len())]
+}
+
+fn lack_of(missing: &[&str], state: &str) -> Error {
+    let remedy = match MANAGERS.iter().find(|(manager, _)| is_on_path(manager)) {
         Some(&(manager, verb)) => {
             let sudo = (manager != "brew" && !rustix::process::geteuid().is_root()).then_some("sudo");
             let mut packages: Vec<_> = missing.iter().map(|program| package(program, manager)).collect();
@@ -49,7 +71,7 @@ pub fn check_programs(names: &[String]) -> Result<()> {
         None => format!("install {} with this system's package manager", missing.join(", ")),
     };
     let verb = if missing.len() == 1 { "is" } else { "are" };
-    Err(Error::new(ErrorKind::Config, format!("{} {verb} not on PATH", missing.join(", "))).remedy(remedy))
+    Error::new(ErrorKind::Config, format!("{} {verb} {state}", missing.join(", "))).remedy(remedy)
 }
 
 /// Most programs come in a package of their own name.

@@ -6,7 +6,7 @@ use hermes_api::{Error, ErrorKind, Result};
 use tokio::process::Command;
 
 use super::{failed_at, remove, staging::Staging};
-use crate::{check_programs, python::OWN_ENVIRONMENT, run};
+use crate::{programs::require_program, python::OWN_ENVIRONMENT, run};
 
 /// Git's other transports run a program that the URL names.
 const SCHEMES: [&str; 5] = ["https", "http", "ssh", "git", "file"];
@@ -61,7 +61,7 @@ impl Repository {
 
     /// `folder` exists and is empty.
     pub async fn clone_into(&self, folder: &Path) -> Result<()> {
-        check_programs(&["git".into()])?;
+        require_program("git")?;
         // With the whole history, since any commit may be asked for and a build may look for tags.
         git(folder, &["clone", "--quiet", "--", &self.url, "."]).await?;
         if let Some(reference) = &self.reference {
