@@ -354,3 +354,19 @@ def test_a_simple_plugin_needs_no_costly_import(start):
     others = {name for name in imported[imported.index("site") + 1 :] if not name.startswith(("hermes", "_"))}
     assert "hermes._plugin.offer" in imported
     assert others <= {"atexit", "faulthandler", "gc", "linecache"}
+
+
+@pytest.mark.parametrize("place", ["", "src/"])
+@pytest.mark.parametrize("package", ["__package__", "'speech'"])
+def test_a_folder_with_no_init_has_resources(start, place, package):
+    source = f"""
+        import importlib.resources, pkgutil
+        from hermes import tool
+        @tool
+        def read():
+            data = pkgutil.get_data({package}, "words.txt")
+            return [data, importlib.resources.files({package}).joinpath("words.txt").read_text()]
+    """
+    worker = start(in_folder({f"{place}engine.py": source, f"{place}words.txt": "hi"}))
+    worker.load_plugin("plugins/my-plugin", "speech.engine", config={})
+    assert worker.call("read") == '["hi", "hi"]'

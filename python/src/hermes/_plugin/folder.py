@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from _frozen_importlib import ModuleSpec, module_from_spec
-from _frozen_importlib_external import PathFinder, spec_from_file_location
+from _frozen_importlib_external import PathFinder, SourceFileLoader, spec_from_file_location
 
 from hermes._codec import decode, encode
 from hermes._loading.project import import_name, is_reserved
@@ -32,6 +32,7 @@ class Folder:
         self._added_paths: list[str] = []
         self._aliases: list[str] = []
         self._entry_name = ""
+        self._home = self.path  # The base that holds the entry, and so the data beside it.
         self._plain_names: set[str] = set()  # What it has been imported as, other than its package.
 
     def locate(self, module: str) -> tuple[list[str], list[str]] | None:
@@ -59,6 +60,7 @@ class Folder:
     def open(self, prefix: list[str], inner: list[str]) -> None:
         """`prefix` and `inner` are the halves of the entry, as `locate` gives them."""
         self._entry_name = inner[0] if inner else ""
+        self._home = next((base for base in self._bases if inner and _holds(base, inner)), self.path)
         names = [".".join(prefix), self.own_name, f"plugins.{self.own_name}"]
         self._aliases = [name for name in names if "." in name or (name and not self._is_taken(name))]
         # The test kit may hold several plugins at once.
@@ -125,8 +127,12 @@ class Folder:
 
     def _package_spec(self) -> ModuleSpec:
         file = os.path.join(self.path, "__init__.py")
-        spec = spec_from_file_location(self._package, file) if os.path.isfile(file) else None
-        spec = spec or ModuleSpec(self._package, None, is_package=True)
+        loader = None
+        if not os.path.isfile(file):
+            file = os.path.join(self._home, "__init__.py")
+            loader = _BlankLoader(self._package, file)
+        spec = spec_from_file_location(self._package, file, loader=loader)
+        assert spec is not None, "a `.py` file has a loader"
         spec.submodule_search_locations = list(self._bases)
         return spec
 
@@ -157,6 +163,13 @@ def inherit_folder() -> None:
     spec.loader.exec_module(module)
 
 
+class _BlankLoader(SourceFileLoader):
+    """Stands in for the `__init__.py` by which `importlib.resources` and `pkgutil` find data."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        pass
+
+
 class _AliasLoader:
     def __init__(self, real_name: str) -> None:
         self._real_name = real_name
@@ -167,6 +180,11 @@ class _AliasLoader:
 
     def exec_module(self, blank: ModuleType) -> None:
         sys.modules[blank.__name__] = sys.modules[self._real_name]
+
+    def get_data(self, path: str) -> bytes:
+        """For `pkgutil.get_data`, when it is the first to use the alias."""
+        with open(path, "rb") as file:
+            return file.read()
 
 
 def _forget(packages: set[str]) -> None:
