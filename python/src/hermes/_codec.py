@@ -8,6 +8,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, NoReturn
 
+MAX_DEPTH = 127
+_LARGEST_NUMBER = 1.7976931348623157e308
+
 
 def _refuse(value: object) -> NoReturn:
     raise ValueError(f"{value!r} is not JSON")
@@ -42,6 +45,23 @@ def decode(text: str) -> Any:
 def encode(value: object) -> str:
     """One line of JSON, for a value that `hermes._plain.plain` would leave as it is."""
     return "".join(_write(value, 0))
+
+
+def flaw_in(value: object) -> str | None:
+    """What the host's parser would refuse in a plain value, though Python would write it."""
+    level, depth = [value], 0
+    while level:
+        depth += 1
+        inner: list[object] = []
+        for item in level:
+            if isinstance(item, (dict, list, tuple)):
+                if depth > MAX_DEPTH:
+                    return f"is nested more than {MAX_DEPTH} levels deep"
+                inner += item.values() if isinstance(item, dict) else item
+            elif isinstance(item, (int, float)) and not abs(item) <= _LARGEST_NUMBER:
+                return "has a number too large for a double"
+        level = inner
+    return None
 
 
 def cut(text: str, limit: int) -> str:

@@ -6,8 +6,9 @@ import _thread
 import os
 import sys
 
-from hermes._codec import cut, decode, encode
+from hermes._codec import cut, decode, encode, flaw_in
 from hermes._errors import Fault, HostError
+from hermes._worker.bulk import without_bulk
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -40,22 +41,22 @@ class Connection:
                     print(f"ignored a line that is not JSON-RPC: {line[:200]!r}", file=sys.stderr)
 
     def respond(self, id: int, outcome: dict[str, Any] | Fault) -> None:
-        """A result that is too large for a line becomes an error, so the host is always answered."""
+        """A result that the host could not read becomes an error, so the host is always answered."""
         if isinstance(outcome, Fault):
             error = {
                 "code": _ERROR_CODES.get(outcome.kind, -32000),
-                "message": cut(outcome.message, MAX_MESSAGE_BYTES),
+                "message": _for_the_log(outcome.message),
                 "data": {"kind": outcome.kind, "remedy": outcome.remedy},
             }
             return self._write(_line({"jsonrpc": "2.0", "id": id, "error": error}))
-        line = _line({"jsonrpc": "2.0", "id": id, "result": outcome})
-        if len(line) > MAX_LINE_BYTES:
-            message = f"a result of {len(line)} bytes is over the limit of {MAX_LINE_BYTES}"
-            return self.respond(id, Fault("failed", message, "return less"))
+        try:
+            line = _line({"jsonrpc": "2.0", "id": id, "result": outcome})
+        except _Unreadable as flaw:
+            return self.respond(id, Fault("failed", f"a result {flaw}", "return less, or return it as text"))
         self._write(line)
 
     def log(self, level: str, message: str, request_id: str | None) -> None:
-        params = {"level": level, "message": cut(message, MAX_MESSAGE_BYTES)}
+        params = {"level": level, "message": _for_the_log(message)}
         if request_id:
             params["request_id"] = request_id
         self.notify("log", params)
@@ -67,10 +68,12 @@ class Connection:
         self._send({"jsonrpc": "2.0", "id": id, "method": method, "params": params})
 
     def _send(self, message: dict[str, Any]) -> None:
-        line = _line(message)
-        if len(line) > MAX_LINE_BYTES:
-            reason = f"a message of {len(line)} bytes is over the limit of {MAX_LINE_BYTES}"
-            raise HostError(reason, kind="input", remedy="send less")
+        try:
+            line = _line(message)
+        except _Unreadable as flaw:
+            raise HostError(
+                f"a message {flaw}", kind="input", remedy="send less, or send it as text"
+            ) from None
         self._write(line)
 
     def _write(self, line: bytes) -> None:
@@ -82,6 +85,19 @@ class Connection:
                 pass  # The host has gone, which the reader is about to find out.
 
 
+class _Unreadable(Exception):
+    """Why the host would end the connection over a message."""
+
+
 def _line(message: dict[str, Any]) -> bytes:
+    if flaw := flaw_in(message):
+        raise _Unreadable(flaw)
     # Lone surrogates become "?": they are not UTF-8, and the host would refuse them as escapes too.
-    return (encode(message) + "\n").encode(errors="replace")
+    line = (encode(message) + "\n").encode(errors="replace")
+    if len(line) > MAX_LINE_BYTES:
+        raise _Unreadable(f"of {len(line)} bytes is over the limit of {MAX_LINE_BYTES}")
+    return line
+
+
+def _for_the_log(message: str) -> str:
+    return cut(without_bulk(message), MAX_MESSAGE_BYTES)
