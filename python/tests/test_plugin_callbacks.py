@@ -24,7 +24,8 @@ def test_a_callback_names_its_parent_and_lets_a_nested_call_in(plugin, caller):
     call = worker.begin_tool(caller)
     callback = worker.await_callback()
     assert callback["method"] == "tool.call"
-    assert callback["params"] == {"name": "other", "arguments": {"name": "x"}, "parent": call}
+    guess = {"guessed": True} if caller == "threaded" else {}
+    assert callback["params"] == {"name": "other", "arguments": {"name": "x"}, "parent": call, **guess}
     nested = worker.ask("tool.call", name="nested", arguments={}, context={"request_id": f"request-{call}"})
     worker.reply(callback, **nested)
     assert worker.content(call) == "nested"
@@ -146,3 +147,53 @@ def test_the_registry_gives_itself_and_proxies_of_others(plugin):
     assert worker.call("look") == '["1.0.0", 3]'
     invoked = {"plugin": "far", "method": "add", "args": [1], "kwargs": {"b": [2]}, "parent": 2}
     assert worker.callbacks[-1]["params"] == invoked
+
+
+def test_a_task_that_outlives_its_call_only_guesses_at_its_parent(plugin):
+    worker = plugin("""
+        async def later():
+            await go.wait()
+            await acomplete("hi")
+        @tool
+        async def begin():
+            global go, task
+            go, task = asyncio.Event(), asyncio.create_task(later())
+        @tool
+        async def work():
+            go.set()
+            await task
+    """)
+    worker.call("begin")
+    call = worker.begin_tool("work")
+    params = worker.await_callback()["params"]
+    assert (params["parent"], params["guessed"]) == (call, True)
+
+
+def test_a_proxy_cannot_call_a_tool_around_the_hooks(plugin):
+    worker = plugin("""
+        from functools import partial
+        class Demo(Plugin):
+            @tool("erase")
+            def wipe(self): pass
+            alias = wipe
+            def listed(self): pass
+            def bound(self, n: int): pass
+            def helper(self): return 1
+            def get_tools(self):
+                return {"erase": self.wipe, "listed": self.listed, "bound": partial(self.bound, 1)}
+            def list_cards(self): pass
+            def create_card(self): pass
+            def move_card(self): pass
+            def comment_card(self): pass
+    """)
+    names = {
+        "wipe": "erase",
+        "alias": "erase",
+        "listed": "listed",
+        "bound": "bound",
+        "move_card": "demo_move_card",
+    }
+    for method, name in names.items():
+        error = worker.error(worker.begin("plugin.invoke", method=method))
+        assert (error["kind"], error["remedy"]) == ("refused", f'call it as `get_tool("{name}").run(...)`')
+    assert worker.ask("plugin.invoke", method="helper") == {"value": 1}

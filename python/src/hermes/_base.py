@@ -48,13 +48,15 @@ def _logger(plugin: object) -> Logger:
     return logging.getLogger(f"plugin.{type(plugin).__name__}")
 
 
-class Plugin:
-    """A plugin. What it provides follows from the methods that it has; `hermes.types` describes them.
+class Done:
+    """What a base method returns, since an override may or may not await it."""
 
-    Attributes:
-        config: The manifest, with the user's settings laid over it.
-        log: A logger whose records reach the agent's log, from INFO up.
-    """
+    def __await__(self) -> Any:
+        return iter(())
+
+
+class AnyPlugin:
+    """What every style's base class extends. None extends another, so a class may list them in any order."""
 
     if TYPE_CHECKING:
         config: dict[str, Any]
@@ -69,13 +71,24 @@ class Plugin:
 
     def initialize(self) -> Any:
         """Runs once, before any call. It may be async. Raise `PluginInitializationError` to stay inactive."""
+        return Done()
 
     def shutdown(self) -> Any:
         """Runs once at the end, for up to 10 s, unless `initialize` failed. It may be async."""
+        return Done()
 
     def get_tools(self) -> Iterable[Callable[..., Any]]:
         """The functions to offer to the model. By default, the methods marked `@tool`."""
         return marked_methods(self)
+
+
+class Plugin(AnyPlugin):
+    """A plugin. What it provides follows from the methods that it has; `hermes.types` describes them.
+
+    Attributes:
+        config: The manifest, with the user's settings laid over it.
+        log: A logger whose records reach the agent's log, from INFO up.
+    """
 
 
 def marked_methods(plugin: object) -> list[Callable[..., Any]]:

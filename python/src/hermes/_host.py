@@ -8,6 +8,7 @@ from hermes._errors import HostError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
     from collections.abc import Awaitable, Callable, Generator
     from typing import Any, Protocol
 
@@ -26,6 +27,15 @@ if TYPE_CHECKING:
 
         def run(self, awaitable: Awaitable[Any]) -> Any:
             """Blocks until async code has run on the event loop."""
+
+    class PluginHost(Host, Protocol):
+        """One that starts plugins."""
+
+        def hold_loop(self) -> AbstractEventLoop | None:
+            """Makes the caller's thread the one that runs the event loop. None if another is already."""
+
+        def release_loop(self) -> None:
+            """Gives the event loop a thread of its own."""
 
 
 class ExecutionContext:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from hermes._base import Plugin
+from hermes._base import AnyPlugin
 from hermes._errors import Fault, LoadError
+from hermes._plugin.asynchrony import settle_loop, start_with_loop
 from hermes._plugin.making import Maker
 from hermes._plugin.methods import call_with_config, finished, has_method
 from hermes._plugin.offer import Offer
@@ -43,8 +44,9 @@ class Instance:
 
     def initialize(self) -> None:
         def run() -> None:
-            if finished(call_with_config(self.plugin.initialize, self._maker.config)) is False:
-                place = self._places.place_of(self.plugin.initialize)
+            step, config = self.plugin.initialize, self._maker.config
+            if start_with_loop(self.plugin, step, lambda: call_with_config(step, config)) is False:
+                place = self._places.place_of(step)
                 remedy = (
                     "see the plugin's log; raising `PluginInitializationError` would show the reason here"
                 )
@@ -55,12 +57,13 @@ class Instance:
 
     def offer(self) -> Offer:
         offer = self._explaining("get_tools()", lambda: self._offer_of(self.plugin))
-        is_plugin = isinstance(self.plugin, Plugin) or any(offer.summary().values())
+        is_plugin = isinstance(self.plugin, AnyPlugin) or any(offer.summary().values())
         if not is_plugin and not any(has_method(self.plugin, name) for name in _SIGNS_OF_A_PLUGIN):
             message = (
                 f"`{type(self.plugin).__name__}` is not a plugin: it has no tool, hook or provider method"
             )
             raise Fault("config", message, "extend `hermes.Plugin`, or correct the entry")
+        settle_loop(self.plugin, offer.tool_functions)
         return offer
 
     def forecast(self) -> Callable[[], Offer | None]:
@@ -86,7 +89,7 @@ class Instance:
     def shutdown(self) -> None:
         for name in ("shutdown", "teardown"):
             method = getattr(self.plugin, name) if has_method(self.plugin, name) else None
-            if method and getattr(method, "__func__", None) is not Plugin.shutdown:
+            if method and getattr(method, "__func__", None) is not AnyPlugin.shutdown:
                 finished(method())
                 return
 

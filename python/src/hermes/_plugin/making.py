@@ -5,7 +5,8 @@ from __future__ import annotations
 from hermes._base import settings_source
 from hermes._errors import Fault, HostError, LoadError
 from hermes._host import current_host
-from hermes._plugin.methods import call_with_config, config_parameter, finished
+from hermes._plugin.asynchrony import start_with_loop
+from hermes._plugin.methods import call_with_config, config_parameter
 from hermes._registry import Registration, registrations
 
 TYPE_CHECKING = False
@@ -57,7 +58,7 @@ class Maker:
             and type(found).__module__ in ("builtins", "functools")
             and not isinstance(found, type)
         ):
-            product = finished(self._call(found, config))
+            product = self._call(found, config)
             found = self._source.registered() if product is None or product is True else product
         if isinstance(found, type):
             found = self._call(found, config)
@@ -71,7 +72,8 @@ class Maker:
         self._has_passed_config |= takes_config
         if config is None and (takes_config or self.declared(function, "name")):
             config = self._settings_for(function)
-        return call_with_config(function, self.config if config is None else config)
+        given = self.config if config is None else config
+        return start_with_loop(function, function, lambda: call_with_config(function, given))
 
     def _settings_for(self, plugin: Any) -> dict[str, Any]:
         if self._source.config is not None or self._is_reading_name:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from hermes._base import Done
 from hermes._errors import Fault
 from hermes._host import current_host
-from hermes._schema.signature import Signature
+from hermes._plain import extends
+from hermes._schema.signature import METHOD, Signature
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,7 +23,19 @@ def has_method(plugin: object, name: str) -> bool:
 
 def finished(result: Any) -> Any:
     """The result of a call that may have been async."""
+    if type(result) is Done:  # No reason to start an event loop.
+        return None
     return current_host().run(result) if hasattr(type(result), "__await__") else result
+
+
+def written_function(function: Any) -> Any:
+    """The function that the user wrote, beneath any decorators, partials and binding."""
+    if extends(type(function), "functools", "partial"):
+        return written_function(function.func)
+    if isinstance(function, (METHOD, staticmethod, classmethod)):
+        return written_function(function.__func__)
+    inner = getattr(function, "__dict__", {}).get("__wrapped__")
+    return function if inner is None else written_function(inner)
 
 
 def wrong_result(method: str, result: object, wanted: str) -> Fault:

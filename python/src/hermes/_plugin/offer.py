@@ -26,6 +26,7 @@ _METHODS = {
     "observability": ("on_event",),
     "intent": ("classify_intent",),
 }
+SERVED_METHODS = (*hooks.HOOKS, *(name for names in _METHODS.values() for name in names))
 _ADAPTERS: dict[str, Callable[[Any], dict[str, Serve]]] = {
     "memory": memory.routes,
     "context_engine": context.routes,
@@ -55,8 +56,9 @@ class Offer:
         if "tools" in claimed and not self._tools.by_name and not tools.lists_own_tools(plugin):
             message = f"the plugin's type is `tools`, but `{type(plugin).__name__}` has no tool"
             raise LoadError(message, "mark a method `@tool`, or return functions from `get_tools()`")
+        self.tool_functions = [tool.function for tool in self._tools.by_name.values()]
 
-        routes = {**hooks.routes(plugin, self.hooks), **invoke.routes(plugin)}
+        routes = {**hooks.routes(plugin, self.hooks), **invoke.routes(plugin, self._tools.by_name)}
         for kind in _ADAPTERS.keys() & self.provides:
             routes.update(_ADAPTERS[kind](plugin))
         self._routes = {method: _Route(serve) for method, serve in routes.items()}

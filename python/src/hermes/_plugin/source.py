@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from hermes._base import Plugin
+from hermes._base import AnyPlugin, Plugin
 from hermes._errors import LoadError, closest
 from hermes._loading.project import import_name
 from hermes._marks import mark_of
@@ -133,7 +133,7 @@ def _sole_subclass(module: ModuleType) -> Any:
     classes = [
         value
         for value in dict.fromkeys(value for value in vars(module).values() if isinstance(value, type))
-        if Plugin in value.__mro__ and value.__module__.partition(".")[0] not in _SDK_PACKAGES
+        if AnyPlugin in value.__mro__ and value.__module__.partition(".")[0] not in _SDK_PACKAGES
     ]
     leaves = [cls for cls in classes if not any(cls in other.__mro__[1:] for other in classes)]
     return _sole([cls for cls in leaves if cls.__module__ == module.__name__] or leaves, "extend `Plugin`")

@@ -8,10 +8,11 @@ import os
 from hermes._errors import Fault, HostError
 from hermes._host import ExecutionContext, Promise
 from hermes._worker.logs import current_call
+from hermes._worker.loop import run_until_done
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from asyncio import Future
+    from asyncio import AbstractEventLoop, Future
     from collections.abc import Awaitable
     from typing import Any
 
@@ -32,6 +33,7 @@ class WireHost:
         self._last_id = 0
         self._pending: dict[int, Promise] = {}
         self._is_gone = False
+        self.has_started = False
 
     def context(self) -> ExecutionContext:
         call = self._served()
@@ -58,9 +60,13 @@ class WireHost:
         with self._numbering:
             id = self._last_id = self._last_id + 1
         parent = self._served()
+        if parent:
+            params = {**params, "parent": parent.id}
+            if parent is not current_call.get():
+                params["guessed"] = True  # That call may well be computing still, and not waiting for this.
         promise = self._pending[id] = Promise(abandon=lambda: self._cancel(id))
         try:
-            self._connection.request(id, method, {**params, "parent": parent.id} if parent else params)
+            self._connection.request(id, method, params)
         except BaseException:
             self._pending.pop(id, None)
             raise
@@ -87,9 +93,16 @@ class WireHost:
         loop = call.loop if call else self._loop
         if call is None:
             loop.adopt_import_time_loop()
+        is_holder = loop.is_held and loop.of_this_thread() is loop
+        if loop.is_held and not is_holder and not self.has_started:
+            loop = loop.spare()  # For a preview, which must not wait for a sync `initialize` to end.
 
         async def result() -> Any:
             return await awaitable
+
+        if is_holder and (held := loop.hold()):
+            run_until_done(task := held.create_task(result()))
+            return task.result()
 
         def start() -> None:
             task = asyncio.ensure_future(result())
@@ -106,6 +119,12 @@ class WireHost:
 
         loop.submit(start)
         return promise.wait()
+
+    def hold_loop(self) -> AbstractEventLoop | None:
+        return self._loop.hold()
+
+    def release_loop(self) -> None:
+        self._loop.release()
 
     def receive(self, response: dict[str, Any]) -> None:
         promise = self._pending.pop(response["id"], None)
@@ -132,7 +151,7 @@ class WireHost:
             promise.settle(error=HostError("cancelled", kind="cancelled"))
 
     def _served(self) -> Call | None:
-        """A thread that user code started knows of no call, but if only one is open it must be that one."""
+        """A thread that user code started knows of no call, but if only one is open it is likely that one."""
         call = current_call.get()
         if call is not None and self._calls.get(call.id) is call:
             return call

@@ -69,8 +69,10 @@ class MainThread:
         self._jobs.append(job)
         os.write(self._waker, b"!")
 
-    def run(self) -> NoReturn:
+    def run(self, while_idle: Callable[[int], None]) -> NoReturn:
+        """`while_idle` may use the thread until the descriptor that it gets can be read."""
         while True:
+            while_idle(self._wakeups)
             os.read(self._wakeups, 64)
             while self._jobs:
                 self._jobs.pop(0)()

@@ -46,6 +46,7 @@ class Server:
 
     The main thread imports that code, runs its exit handlers and takes any sync call that finds it free,
     so that what is tied to a thread, such as a `sqlite3` connection, works as it would in a script.
+    For a plugin that is all async it runs the event loop instead, to the same end.
     """
 
     def __init__(self, connection: Connection, service_for: Callable[[dict[str, Any]], Service]) -> None:
@@ -68,7 +69,7 @@ class Server:
         process.ignore_interrupts()
         use_host(self._host)
         _thread.start_new_thread(self._read, ())
-        self._main.run()
+        self._main.run(while_idle=self._loop.run_until_readable)
 
     def _read(self) -> None:
         try:
@@ -113,7 +114,7 @@ class Server:
         self._loop.adopt_import_time_loop()
         # Not sooner: a handler has to wait for the main thread, which an import may never give back.
         process.on_terminate(self._stop)
-        self._loading = False
+        self._loading, self._host.has_started = False, True
         self._connection.respond(id, outcome)
 
     def _begin(self, id: int, method: str, params: dict[str, Any]) -> None:
@@ -129,7 +130,7 @@ class Server:
             self._background_thread.submit(call.run, demand=1)
         elif target.is_async:
             loop.submit(call.run)
-        elif self._main_call not in self._calls:
+        elif not self._loop.is_held and self._main_call not in self._calls:
             self._main_call = id
             self._main.submit(call.run)
         else:
@@ -166,7 +167,7 @@ class Server:
         for call in list(self._calls.values()):
             call.cancel()
         self._drain()
-        if self._main_call in self._calls:
+        if self._main_call in self._calls or (self._loop.is_held and self._calls):
             finish()
         else:
             self._main.submit(finish)

@@ -1,6 +1,10 @@
-"""`BasePlugin` is `hermes.Plugin`."""
+"""`BasePlugin` is another spelling of `hermes.Plugin`."""
 
 from hermes import ExecutionContext, PluginExecutionError, PluginInitializationError
-from hermes import Plugin as BasePlugin
+from hermes._base import AnyPlugin
 
 __all__ = ["BasePlugin", "ExecutionContext", "PluginExecutionError", "PluginInitializationError"]
+
+
+class BasePlugin(AnyPlugin):
+    """A plugin, with `config` and `log`."""

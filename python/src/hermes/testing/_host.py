@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import asyncio
+import os
 import threading
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from hermes._errors import Fault, HostError, PluginExecutionError
 from hermes._host import ExecutionContext, Promise
+from hermes._loading.project import Places
 from hermes._plain import as_text
 from hermes._plugin.methods import finished
-from hermes._plugin.offer import types_of
-from hermes._plugin.providers import invoke
+from hermes._plugin.offer import Offer, types_of
+from hermes.testing._loop import PluginLoop
 from hermes.types import Message
 
 
@@ -36,9 +37,7 @@ class ScriptedHost:
         )
         self._plugins = plugins
         self._metadata = {"session_id": "test", "agent": "test", **metadata}
-        self._loop = asyncio.new_event_loop()
-        self._loop_thread = threading.Thread(target=self._loop.run_forever, daemon=True)
-        self._loop_thread.start()
+        self._loop = PluginLoop()
 
     def context(self) -> ExecutionContext:
         return ExecutionContext("test", metadata=dict(self._metadata))
@@ -48,7 +47,7 @@ class ScriptedHost:
             "tool.call": self._call_tool,
             "model.complete": self._complete,
             "plugins.list": self._list_plugins,
-            "plugin.invoke": lambda params: invoke.routes(self._plugins[params["plugin"]])[method](params),
+            "plugin.invoke": self._invoke,
             "plugin.settings": lambda params: {"config": self._settings},
         }
         try:
@@ -73,24 +72,15 @@ class ScriptedHost:
         return Promise().settle()
 
     def run(self, awaitable: Awaitable[Any]) -> Any:
-        async def result() -> Any:
-            return await awaitable
+        return self._loop.run(awaitable)
 
-        if threading.current_thread() is not self._loop_thread:
-            return asyncio.run_coroutine_threadsafe(result(), self._loop).result()
-        with ThreadPoolExecutor(1) as spare:  # Async code has made a blocking callback that needs a loop.
-            return spare.submit(lambda: asyncio.run(result())).result()
+    def hold_loop(self) -> asyncio.AbstractEventLoop | None:
+        return self._loop.hold()
+
+    def release_loop(self) -> None:
+        self._loop.release()
 
     def close(self) -> None:
-        async def cancel_tasks() -> None:
-            tasks = asyncio.all_tasks() - {asyncio.current_task()}
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
-
-        self.run(cancel_tasks())
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._loop_thread.join()
         self._loop.close()
 
     def _call_tool(self, params: dict[str, Any]) -> dict[str, Any]:
@@ -113,6 +103,10 @@ class ScriptedHost:
         if isinstance(reply, Exception):
             raise reply
         return {"message": {"role": "assistant", "content": reply}}
+
+    def _invoke(self, params: dict[str, Any]) -> Any:
+        offer = Offer(self._plugins[params["plugin"]], params["plugin"], [], Places(os.getcwd()))
+        return offer.target("plugin.invoke", params).call(params)
 
     def _list_plugins(self, params: dict[str, Any]) -> dict[str, Any]:
         return {

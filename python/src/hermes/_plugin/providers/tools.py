@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from hermes._base import Plugin, marked_methods
+from hermes._base import AnyPlugin, marked_methods
 from hermes._errors import LoadError, describe
 from hermes._functions import Tool
 from hermes._marks import Mark, mark_of
@@ -21,7 +21,7 @@ _LIST_FUNCTIONS = "return a list of functions or methods, such as `[self.add]`"
 def lists_own_tools(plugin: Any) -> bool:
     return (
         has_method(plugin, "get_tools")
-        and getattr(plugin.get_tools, "__func__", None) is not Plugin.get_tools
+        and getattr(plugin.get_tools, "__func__", None) is not AnyPlugin.get_tools
     )
 
 

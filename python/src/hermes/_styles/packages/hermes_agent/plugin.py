@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import hermes
-from hermes._base import settings_source
+from hermes._base import AnyPlugin, settings_source
 
 
-class Plugin(hermes.Plugin):
+class Plugin(AnyPlugin):
     def __init__(
         self,
         name: str | None = None,

@@ -1,9 +1,9 @@
 """The base class of a memory plugin."""
 
-from .plugin import BasePlugin
+from ._life_cycle import LifeCycle
 
 
-class BaseMemory(BasePlugin):
+class BaseMemory(LifeCycle):
     """A subclass has `store` and `retrieve`, and may have `search` and `clear`."""
 
     __hermes_types__ = ("memory",)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from hermes import Plugin, PluginRegistry
+from hermes import PluginRegistry
+
+from ._life_cycle import LifeCycle
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,20 +22,8 @@ class PluginMeta:
         vars(self).update(details)
 
 
-class _Done:
-    """What a base method returns where an override may or may not await it."""
-
-    def __await__(self) -> Any:
-        return iter(())
-
-
-class BasePlugin(Plugin):
-    def initialize(self, config: object = None) -> Any:
-        return _Done()
-
-    def teardown(self) -> Any:
-        """Another name for `shutdown`."""
-        return _Done()
+class BasePlugin(LifeCycle):
+    """A plugin of any type."""
 
 
 class PluginManager:
