@@ -38,7 +38,7 @@ pub struct Inspection {
 impl Agent {
     pub(crate) fn answer<'a>(&'a self, run: Run<'a>) -> BoxFuture<'a, Result<Answer<'a>>> {
         Box::pin(async move {
-            let mut recalled = self.history.recall(&self.name, run.opening).await?;
+            let mut recalled = self.history.recall(&self.name, run).await?;
             let slot = self.cache.as_ref().map(|cache| cache.slot(&self.name, run, &recalled));
             let mut answer = match Slot::reply(slot.as_ref(), run).await {
                 Some(output) => Answer::plain(output, false),
@@ -97,7 +97,7 @@ impl Agent {
                     return Ok(Inspection { routes, tools: Arc::default(), prompt: Vec::new() });
                 }
                 Target::Chat | Target::Tool => {
-                    let recalled = agent.history.recall(&agent.name, run.opening).await?;
+                    let recalled = agent.history.recall(&agent.name, run).await?;
                     let request = Prompt::build(agent, &recalled, run).await.request;
                     let prompt = run.journal.secrets().redact_all(request.messages);
                     return Ok(Inspection { routes, tools: request.tools, prompt });

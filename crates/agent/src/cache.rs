@@ -29,7 +29,8 @@ impl Cache {
 
     pub(crate) fn slot(&self, agent: &str, run: Run<'_>, recalled: &Recalled) -> Slot<'_> {
         let session = run.opening.session.as_deref().filter(|_| run.named_session);
-        let context = self.by_context.then_some((&recalled.summary, &recalled.messages));
+        let context =
+            (self.by_context || !run.history.is_empty()).then_some((&recalled.summary, &recalled.messages));
         Slot {
             cache: self,
             key: Self::prefix(agent, session) + &digest(&json!([run.opening.input, context])),

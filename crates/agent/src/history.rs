@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hermes_api::{ErrorKind, Memory, Message, Opening, Result, Role, SessionKey, Summary};
+use hermes_api::{ErrorKind, Memory, Message, Result, Role, SessionKey, Summary};
 
 use crate::{Summariser, run::Run};
 
@@ -43,8 +43,10 @@ impl History {
     /// How far past the window a turn's question is looked for, in messages.
     pub const LONG_TURN: usize = 128;
 
-    pub(crate) async fn recall(&self, agent: &str, opening: &Opening) -> Result<Recalled> {
-        let Some(session) = opening.session.clone() else { return Ok(Recalled::default()) };
+    pub(crate) async fn recall(&self, agent: &str, run: Run<'_>) -> Result<Recalled> {
+        let Some(session) = run.opening.session.clone() else {
+            return Ok(Recalled { messages: run.history.to_vec(), ..Recalled::default() });
+        };
         let key = SessionKey { agent: agent.to_owned(), session };
         let tail = self.memory.tail(&key, self.reach()).await?;
         let mut recalled = Recalled { messages: tail.messages, end: tail.end, ..Recalled::default() };

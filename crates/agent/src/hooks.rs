@@ -2,7 +2,9 @@
 
 use std::{borrow::Cow, sync::Arc};
 
-use hermes_api::{Error, ErrorKind, Extension, Hook, HookAction, HookCall, HookPoint, Object, Result, Step};
+use hermes_api::{
+    Error, ErrorKind, Extension, Hook, HookAction, HookCall, HookPoint, Message, Object, Result, Role, Step,
+};
 
 use crate::run::Run;
 
@@ -21,6 +23,20 @@ impl Hooks<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Messages that a caller brings have not passed the hooks. One that is blocked is left out, or else a
+    /// client that keeps sending it could never go on.
+    pub async fn on_history(&self, history: &mut Vec<Message>, run: Run<'_>) {
+        if !self.any(HookPoint::OnMessage) {
+            return;
+        }
+        for mut message in std::mem::take(history) {
+            let mut text = Cow::Owned(std::mem::take(&mut message.content));
+            if message.role != Role::User || self.on_message(&mut text, run).await.is_ok() {
+                history.push(Message { content: text.into_owned(), ..message });
+            }
+        }
     }
 
     pub async fn on_tool_call(
@@ -51,7 +67,7 @@ impl Hooks<'_> {
     pub async fn tell(&self, call: HookCall<'_>, run: Run<'_>) {
         for (plugin, hook) in self.at(call.point()) {
             if let Err(error) = enter(plugin, hook, call, run).await {
-                run.journal.setback(&format!("the hook {}", label(plugin, call)), error).await;
+                run.journal.setback(&format!("the hook {}", call.point().label(plugin)), error).await;
             }
         }
     }
@@ -70,13 +86,9 @@ impl Hooks<'_> {
     }
 }
 
-fn label(plugin: &str, call: HookCall<'_>) -> String {
-    format!("{plugin}.{}", call.point().as_str())
-}
-
 /// A hook is not shown what it set off itself, or it would never end.
 async fn enter(plugin: &str, hook: &dyn Hook, call: HookCall<'_>, run: Run<'_>) -> Result<HookAction> {
-    let label = label(plugin, call);
+    let label = call.point().label(plugin);
     if run.cx.chain.contains(&label) {
         return Ok(HookAction::Pass);
     }
@@ -91,7 +103,7 @@ async fn ask(plugin: &str, hook: &dyn Hook, call: HookCall<'_>, run: Run<'_>) ->
             HookAction::Block(format!("it could not be checked: {}", error.message))
         }
         Err(error) => {
-            run.journal.setback(&format!("skipping the hook {}", label(plugin, call)), error).await;
+            run.journal.setback(&format!("skipping the hook {}", call.point().label(plugin)), error).await;
             HookAction::Pass
         }
     };

@@ -62,8 +62,15 @@ impl Prompt {
         let summary =
             recalled.summary.as_ref().map(|s| format!("Summary of the earlier conversation:\n{}", s.text));
         // Some chat templates refuse a second system message, so the summary joins the first.
-        let system =
-            agent.instructions.clone().into_iter().chain(summary).reduce(|a, b| format!("{a}\n\n{b}"));
+        let brought =
+            recalled.messages.iter().filter(|message| recalled.key.is_none() && message.role == Role::System);
+        let system = agent
+            .instructions
+            .clone()
+            .into_iter()
+            .chain(brought.map(|message| message.content.clone()))
+            .chain(summary)
+            .reduce(|a, b| format!("{a}\n\n{b}"));
         let summary =
             recalled.summary.as_ref().zip(system.as_ref()).map(|(s, system)| system.len() - s.text.len());
         let mut messages: Vec<_> = system.map(Message::system).into_iter().collect();

@@ -7,7 +7,9 @@ use std::{
 };
 
 use futures_util::FutureExt;
-use hermes_api::{CallContext, HookCall, HookPoint, Listener, Opening, Result, Secrets, Task, TaskStore};
+use hermes_api::{
+    CallContext, HookCall, HookPoint, Listener, Message, Opening, Result, Secrets, Task, TaskStore,
+};
 
 use crate::{Agent, Inspection, callbacks::Callbacks, hooks::Hooks, journal::Journal};
 
@@ -21,6 +23,8 @@ pub struct Assignment<'a> {
     pub named_session: bool,
     /// Whether hooks are to hear that the session starts.
     pub starts_session: bool,
+    /// What the caller brings in place of a session. Its system messages follow the agent's instructions.
+    pub history: Vec<Message>,
     pub store: Option<Arc<dyn TaskStore>>,
     pub listener: Option<&'a dyn Listener>,
     pub secrets: &'a Secrets,
@@ -32,6 +36,7 @@ pub struct Assignment<'a> {
 pub(crate) struct Run<'a> {
     pub opening: &'a Opening,
     pub named_session: bool,
+    pub history: &'a [Message],
     pub journal: &'a Journal<'a>,
     pub deputy: &'a Deputy,
     pub cx: &'a CallContext,
@@ -57,7 +62,8 @@ impl Assignment<'_> {
     }
 
     fn run<'a>(&'a self, journal: &'a Journal<'a>, deputy: &'a Deputy) -> Run<'a> {
-        Run { opening: &self.opening, named_session: self.named_session, journal, deputy, cx: &self.cx }
+        let Self { opening, history, cx, .. } = self;
+        Run { opening, named_session: self.named_session, history, journal, deputy, cx }
     }
 
     /// The opening with `input`, if hooks made that something else.
@@ -72,6 +78,7 @@ impl Assignment<'_> {
 impl Agent {
     pub async fn run(&self, mut task: Assignment<'_>) -> Task {
         let mut callbacks = Callbacks::open(&mut task.cx);
+        let mut history = std::mem::take(&mut task.history);
         let (extensions, deputy, mut journal) =
             (self.extensions.current(), Deputy::default(), task.journal());
         let hooks = Hooks(&extensions);
@@ -82,14 +89,20 @@ impl Agent {
             if task.starts_session {
                 hooks.tell(HookCall::OnSessionStart, run).await;
             }
-            hooks.on_message(&mut input, run).await
+            hooks.on_message(&mut input, run).await?;
+            hooks.on_history(&mut history, run).await;
+            Ok(())
         });
         let admitted = callbacks.during(self, run, admitting).await;
         let amended = task.amended(input);
         journal
             .publish(amended.as_ref(), extensions.iter().filter_map(|extension| extension.observer.clone()));
 
-        let run = Run { opening: amended.as_ref().unwrap_or(&task.opening), ..task.run(&journal, &deputy) };
+        let run = Run {
+            opening: amended.as_ref().unwrap_or(&task.opening),
+            history: &history,
+            ..task.run(&journal, &deputy)
+        };
         let answering = run.cx.bound(async {
             admitted?;
             self.answer(run).await?.screened(&hooks, run).await

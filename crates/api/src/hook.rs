@@ -1,9 +1,10 @@
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{CallContext, Error, Object, Result};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum HookPoint {
     OnMessage,
@@ -24,6 +25,11 @@ impl HookPoint {
             Self::OnSessionEnd => "on_session_end",
             Self::OnError => "on_error",
         }
+    }
+
+    /// What messages and a call's chain name this hook of `plugin`.
+    pub fn label(self, plugin: &str) -> String {
+        format!("{plugin}.{}", self.as_str())
     }
 }
 

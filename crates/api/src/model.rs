@@ -1,6 +1,7 @@
 use std::{ops::AddAssign, sync::Arc};
 
 use async_trait::async_trait;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{CallContext, Error, Message, Result, ToolSpec};
@@ -43,7 +44,7 @@ pub enum ToolChoice {
     Tool(String),
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ModelReply {
     /// The [`Model::name`] of whoever answered.
     #[serde(default)]
@@ -57,7 +58,7 @@ pub struct ModelReply {
 }
 
 /// Token counts; zero where the model gave none.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Usage {
     pub input_tokens: u64,
@@ -75,7 +76,7 @@ impl AddAssign for Usage {
 }
 
 /// News from a slow one-off job, such as fetching a model.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Progress {
     pub message: String,
     /// Bytes done and bytes in all. Without them the message is a notice that stands alone.

@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Entry, Message, Opening, Result, Role, Task};
@@ -60,14 +61,15 @@ pub struct Summary {
     pub end: u64,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct SessionInfo {
     pub id: String,
     pub messages: u64,
+    #[schemars(with = "String", extend("format" = "date-time"))]
     pub updated: Timestamp,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Hit {
     pub session: String,
     pub position: u64,

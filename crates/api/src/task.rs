@@ -3,12 +3,13 @@
 
 use async_trait::async_trait;
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, HookPoint, Message, ModelReply, Object, Progress, ToolCall, Usage};
 
 /// What was asked.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Opening {
     pub id: String,
     pub agent: String,
@@ -22,10 +23,11 @@ pub struct Opening {
     /// Parameters for the handler.
     #[serde(default)]
     pub params: Object,
+    #[schemars(with = "String", extend("format" = "date-time"))]
     pub created: Timestamp,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Entry {
     /// Milliseconds since the task began.
     pub at_ms: u64,
@@ -33,7 +35,7 @@ pub struct Entry {
     pub step: Step,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Step {
     /// The reply came from the cache, where this earlier task left it.
@@ -86,7 +88,7 @@ pub enum Step {
     },
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Route {
     pub agent: String,
     /// With none, the default was taken.
@@ -98,7 +100,7 @@ pub struct Route {
     pub params: Object,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     /// Still running, or its process died.
@@ -107,7 +109,7 @@ pub enum Status {
     Failed,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Task {
     #[serde(flatten)]
     pub opening: Opening,

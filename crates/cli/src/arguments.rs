@@ -39,6 +39,15 @@ pub enum Command {
     Run(Ask),
     /// Hold a conversation
     Chat(SessionChoice),
+    /// Serve every agent over HTTP, with a console for the browser
+    Serve {
+        /// The address to listen on; beyond loopback it needs server.token [default: 127.0.0.1]
+        #[arg(long)]
+        host: Option<String>,
+        /// [default: 8000]
+        #[arg(short, long)]
+        port: Option<u16>,
+    },
     /// Show the route, tools and prompt that a task would get, without running it
     Inspect(Ask),
     /// Check that the agent could run

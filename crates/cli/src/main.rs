@@ -12,8 +12,12 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use hermes_runtime::api::{Error, ErrorKind};
+use tokio::runtime::Builder;
 
-use crate::{arguments::Arguments, output::note};
+use crate::{
+    arguments::{Arguments, Command},
+    output::note,
+};
 
 /// How a command ended, as its exit status.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,8 +36,12 @@ impl Exit {
 
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
-    // One thread is enough for a command, and starts sooner.
-    let outcome = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+    let mut threads = match arguments.command {
+        Some(Command::Serve { .. }) => Builder::new_multi_thread(),
+        // One thread is enough for any other command, and starts sooner.
+        _ => Builder::new_current_thread(),
+    };
+    let outcome = match threads.enable_all().build() {
         Ok(runtime) => {
             let outcome = runtime.block_on(commands::run(arguments));
             // A thread that waits for the keyboard or a name server must not keep the command alive.

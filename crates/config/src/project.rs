@@ -139,6 +139,26 @@ impl Project {
         })
     }
 
+    /// The project as its files have it now. It shares its secrets with this one, so both hide them all.
+    pub fn reload(&self) -> Result<Self> {
+        let mut new = Self::load(&self.lookup)?;
+        if new.folder != self.folder || (new.agents[0].files.is_empty() && !self.agents[0].files.is_empty()) {
+            let error = Error::new(
+                ErrorKind::Config,
+                format!("the config in {} is gone, or hidden by another", self.folder.display()),
+            );
+            return Err(error.remedy("put it back as it was, or restart"));
+        }
+        self.secrets.absorb(&new.secrets);
+        new.secrets = self.secrets.clone();
+        Ok(new)
+    }
+
+    /// From the environment, or `.env`.
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.variables.0.get(name).map(String::as_str)
+    }
+
     /// The files whose change may change the main agent's settings, whether they exist or not.
     pub fn sources(&self) -> Vec<PathBuf> {
         let base = self.agents[0].files.first().cloned().unwrap_or_else(|| self.folder.join("config.yaml"));

@@ -34,6 +34,11 @@ impl Typing<'_> {
             (Kind::Blank | Kind::Null, _) => None,
             (Kind::Map(fields), "object" | "") => Some(self.object(fields, &node.at, schema, path).into()),
             (Kind::List(items), "array" | "") => Some(self.list(items, schema, path)),
+            (Kind::Map(_), "array") if type_of(&schema["items"]) == "string" => self.refuse(
+                &node.at,
+                format!("`{path}` takes a list, not a block of keys"),
+                "write it like [one, another]".into(),
+            ),
             (_, "array") => Some(self.list(std::slice::from_ref(node), schema, path)),
             (Kind::Text { text, .. }, "object") => match (schema["x-short"].as_str(), punctuation_slip(text))
             {

@@ -1,36 +1,55 @@
+use std::sync::Arc;
+
 use hermes_api::{Error, ErrorKind, Result};
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// Lets a fixed number run and a fixed number wait, first come first served, and refuses the rest.
+/// Clones are the same gate.
+#[derive(Clone)]
 pub struct Gate {
-    running: Semaphore,
-    admitted: Semaphore,
+    running: Arc<Semaphore>,
+    admitted: Arc<Semaphore>,
+    limits: (usize, usize),
 }
 
 /// A place among those who run or wait, until it is dropped.
-pub struct Ticket<'a> {
-    gate: &'a Gate,
-    _admitted: SemaphorePermit<'a>,
+pub struct Ticket {
+    running: Arc<Semaphore>,
+    _admitted: OwnedSemaphorePermit,
 }
 
 impl Gate {
     pub fn new(concurrency: usize, queue: usize) -> Self {
-        Self { running: Semaphore::new(concurrency), admitted: Semaphore::new(concurrency + queue) }
+        let (running, admitted) =
+            (Semaphore::new(concurrency).into(), Semaphore::new(concurrency + queue).into());
+        Self { running, admitted, limits: (concurrency, queue) }
     }
 
-    pub fn admit(&self) -> Result<Ticket<'_>> {
-        let admitted = self.admitted.try_acquire().map_err(|_| {
+    /// This gate if it has these limits, else a new one.
+    pub fn resized(&self, concurrency: usize, queue: usize) -> Self {
+        if self.limits == (concurrency, queue) { self.clone() } else { Self::new(concurrency, queue) }
+    }
+
+    pub fn admit(&self) -> Result<Ticket> {
+        let admitted = self.admitted.clone().try_acquire_owned().map_err(|_| {
             Error::new(ErrorKind::Busy, "the queue of tasks is full")
                 .remedy("try again later, or raise `task.concurrency` or `task.queue`")
         })?;
-        Ok(Ticket { gate: self, _admitted: admitted })
+        Ok(Ticket { running: self.running.clone(), _admitted: admitted })
+    }
+
+    /// How many run, and how many wait.
+    pub fn load(&self) -> (usize, usize) {
+        let (concurrency, queue) = self.limits;
+        let running = concurrency - self.running.available_permits();
+        (running, (concurrency + queue - self.admitted.available_permits()).saturating_sub(running))
     }
 }
 
-impl<'a> Ticket<'a> {
+impl Ticket {
     /// Waits for room to run, which is held until the result is dropped.
-    pub async fn start(&self) -> Result<SemaphorePermit<'a>> {
-        self.gate.running.acquire().await.map_err(|_| Error::cancelled())
+    pub async fn start(&self) -> Result<OwnedSemaphorePermit> {
+        self.running.clone().acquire_owned().await.map_err(|_| Error::cancelled())
     }
 }
 
@@ -46,6 +65,7 @@ mod tests {
         let (first, second) = (gate.admit().unwrap(), gate.admit().unwrap());
         assert_eq!(gate.admit().err().unwrap().kind, ErrorKind::Busy);
         let running = first.start().await.unwrap();
+        assert_eq!(gate.resized(1, 1).load(), (1, 1));
         assert!(tokio::time::timeout(Duration::from_secs(9), second.start()).await.is_err());
         drop((running, first));
         assert!(second.start().await.is_ok());

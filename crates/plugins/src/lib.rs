@@ -4,6 +4,7 @@
 //! Each folder uses only those after it: `registry` is all of a project's plugins, `providers` are the
 //! traits over one of them, `plugin` is one through all its reloads, and `process` is any child at all.
 
+mod edits;
 mod engine;
 mod plugin;
 mod process;
@@ -13,9 +14,10 @@ mod registry;
 mod sdk;
 mod worker;
 
+pub use edits::Edits;
 pub use engine::LocalModel;
-pub use plugin::{State, Status};
-pub use process::Surroundings;
+pub use plugin::{Details, Latency, Measured, State, Status};
+pub use process::{LogLine, Surroundings};
 pub use providers::{PluginMemory, PluginModel};
 pub use registry::{Order, Plugins, Trial, View, configured_python, locate};
 pub use sdk::Sdk;

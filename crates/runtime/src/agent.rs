@@ -3,15 +3,15 @@ use std::{path::Path, sync::Arc, time::Duration};
 use futures_util::{StreamExt, stream};
 use hermes_agent::{Assignment, Inspection};
 use hermes_api::{Error, Result, Secrets, Task};
-use hermes_config::{Lookup, Project};
-use hermes_dispatch::{Gate, Lanes};
+use hermes_config::{Definition, Lookup, Project, TaskConfig};
+use hermes_dispatch::{Gate, Lanes, Ticket};
 use jiff::Timestamp;
 
 use crate::{
     Own, Request, Session,
-    assembly::{Assembly, Parts},
+    assembly::{Assembly, Crew},
+    commons::Commons,
     plugins::Status,
-    providers,
     request::assignment,
     session_lock::SessionLocks,
     sessions::{Ended, OpenSessions},
@@ -24,15 +24,18 @@ const LAST_HOOKS: Duration = Duration::from_secs(30);
 /// An agent that is ready for tasks. Any number may be given to it at once.
 pub struct Agent {
     core: Arc<hermes_agent::Agent>,
-    parts: Parts,
+    crew: Arc<Crew>,
     gate: Gate,
-    lanes: Lanes,
+    lanes: Arc<Lanes>,
     /// None if no other process can see this agent's sessions.
     locks: Option<SessionLocks>,
-    open_sessions: OpenSessions,
+    open_sessions: Arc<OpenSessions>,
     continues_default: bool,
     secrets: Secrets,
 }
+
+/// A place in an agent's queue.
+pub struct Admitted(Ticket);
 
 impl Agent {
     pub async fn load(config: impl AsRef<Path>) -> Result<Self> {
@@ -48,31 +51,42 @@ impl Agent {
     /// As [`Agent::start`], with tools and handlers that run in this process.
     pub async fn start_with(project: &Project, name: Option<&str>, own: Own) -> Result<Self> {
         let definition = project.agent(name)?;
-        let mut assembly = Assembly::new(project, own, None).await;
-        let core = assembly.main(definition).await;
-        let parts = assembly.parts;
-        if core.is_ok() {
-            providers::unused(&parts.plugins, project)
-                .await
-                .iter()
-                .for_each(|notice| tracing::warn!("{notice}"));
-        }
-        let config = &definition.config;
+        let commons = Commons::open(project, None).await;
+        commons.plugins.follow_config();
+        let mut assembly = Assembly::new(project, own, &commons);
+        let core = assembly.agent(definition).await;
+        let crew = Arc::new(assembly.finish(core.as_ref().ok()));
         match core {
-            Ok(core) => Ok(Self {
-                core,
-                parts,
-                gate: Gate::new(config.task.concurrency, config.task.queue),
-                lanes: Lanes::default(),
-                locks: storage::is_lasting(definition).then(|| SessionLocks::new(project, &definition.name)),
-                open_sessions: OpenSessions::default(),
-                continues_default: config.memory.is_some(),
-                secrets: project.secrets.clone(),
-            }),
+            Ok(core) => {
+                crew.warn_of_unused(project).await;
+                Ok(Self::new(core, &crew, project, definition, None))
+            }
             Err(error) => {
-                parts.close().await;
+                crew.close().await;
                 Err(project.secrets.redact_error(error))
             }
+        }
+    }
+
+    /// It takes over the queues of `earlier`, so that a session's tasks stay in order across an edit.
+    pub(crate) fn new(
+        core: Arc<hermes_agent::Agent>,
+        crew: &Arc<Crew>,
+        project: &Project,
+        definition: &Definition,
+        earlier: Option<&Self>,
+    ) -> Self {
+        let TaskConfig { concurrency, queue, .. } = definition.config.task;
+        Self {
+            core,
+            crew: crew.clone(),
+            gate: earlier
+                .map_or_else(|| Gate::new(concurrency, queue), |old| old.gate.resized(concurrency, queue)),
+            lanes: earlier.map(|old| old.lanes.clone()).unwrap_or_default(),
+            locks: storage::is_lasting(definition).then(|| SessionLocks::new(project, &definition.name)),
+            open_sessions: earlier.map(|old| old.open_sessions.clone()).unwrap_or_default(),
+            continues_default: definition.config.memory.is_some(),
+            secrets: project.secrets.clone(),
         }
     }
 
@@ -80,36 +94,58 @@ impl Agent {
         &self.core.name
     }
 
+    /// What traces call its first model.
+    pub fn model(&self) -> &str {
+        self.core.model.name()
+    }
+
+    /// How many of its tasks run, and how many wait.
+    pub fn workload(&self) -> (usize, usize) {
+        self.gate.load()
+    }
+
     /// Runs one task. An error means that it never began; a task that fails comes back with its error.
     pub async fn run<'a>(&self, request: impl Into<Request<'a>>) -> Result<Task> {
         let request = request.into();
+        self.run_admitted(self.admit(&request)?, request).await
+    }
+
+    /// The first half of [`Agent::run`], for a caller that has to refuse a request before it answers.
+    pub fn admit(&self, request: &Request<'_>) -> Result<Admitted> {
         request.check()?;
-        let ticket = self.gate.admit()?;
+        self.gate.admit().map(Admitted)
+    }
+
+    pub async fn run_admitted(&self, Admitted(ticket): Admitted, request: Request<'_>) -> Result<Task> {
         let named_session = matches!(request.session, Session::Named(_) | Session::Latest);
-        let session = self.session_name(&request.session).await?;
+        let session = self.session_of(&request).await?;
         // A task takes its place in its session first, so that waiting there keeps no other task from running.
         let place = async {
-            let turn = if named_session { Some(self.lanes.turn(&session).await) } else { None };
-            let lock = match self.locks.as_ref().filter(|_| named_session) {
-                Some(locks) => locks.acquire(&session).await.ok(),
+            let Some(session) = session.as_ref().filter(|_| named_session) else {
+                return Ok((ticket.start().await?, None, None));
+            };
+            let turn = self.lanes.turn(session).await;
+            let lock = match &self.locks {
+                Some(locks) => locks.acquire(session).await.ok(),
                 None => None,
             };
-            Ok((ticket.start().await?, lock, turn))
+            Ok((ticket.start().await?, lock, Some(turn)))
         };
         let _place =
             request.cancel.run_until_cancelled(place).await.unwrap_or_else(|| Err(Error::cancelled()))?;
 
-        let hooked =
-            self.core.has_session_hooks().then(|| self.open_sessions.enter(&session, &request.metadata));
-        let (starts_session, crowded_out) = hooked.unwrap_or_default();
+        let hooked = session.as_ref().filter(|_| self.core.has_session_hooks());
+        let entered = hooked.map(|session| self.open_sessions.enter(session, &request.metadata));
+        let (starts_session, crowded_out) = entered.unwrap_or_default();
         self.tell_ended(crowded_out).await;
         let task = Assignment {
             named_session,
             starts_session,
-            store: Some(Arc::new(self.parts.storage.database.clone())),
-            ..assignment(&self.core, request, Some(session), &self.secrets)
+            store: Some(Arc::new(self.crew.commons.storage.database.clone())),
+            ..assignment(&self.core, request, session, &self.secrets)
         };
-        Ok(self.core.run(task).await)
+        // Boxed, so that a task that only waits takes little memory.
+        Ok(Box::pin(self.core.run(task)).await)
     }
 
     /// Says what [`Agent::run`] would do. It runs no tool and stores nothing, but the router may ask the model,
@@ -117,13 +153,13 @@ impl Agent {
     pub async fn inspect<'a>(&self, request: impl Into<Request<'a>>) -> Result<Inspection> {
         let request = request.into();
         request.check()?;
-        let session = self.session_name(&request.session).await?;
-        self.core.inspect(assignment(&self.core, request, Some(session), &self.secrets)).await
+        let session = self.session_of(&request).await?;
+        self.core.inspect(assignment(&self.core, request, session, &self.secrets)).await
     }
 
     /// How each plugin is doing now.
     pub fn plugins(&self) -> Vec<Status> {
-        self.parts.plugins.statuses()
+        self.crew.commons.plugins.statuses()
     }
 
     /// Tells hooks that the session is over, if they heard it start. Its history stays.
@@ -139,7 +175,7 @@ impl Agent {
             Session::Latest => {
                 self.core.history.memory.sessions(self.name(), 1).await?.pop().map(|latest| latest.id)
             }
-            Session::Configured | Session::New => None,
+            Session::Configured | Session::New | Session::None => None,
         };
         Ok(existing
             .unwrap_or_else(|| format!("{}-{:08x}", Timestamp::now().strftime("%Y%m%d"), fastrand::u32(..))))
@@ -147,10 +183,21 @@ impl Agent {
 
     /// Ends its sessions, stops its processes and closes its files. Dropping it stops them too, without waiting.
     pub async fn close(&self) {
+        self.end_sessions().await;
+        self.crew.close().await;
+    }
+
+    async fn session_of(&self, request: &Request<'_>) -> Result<Option<String>> {
+        match &request.session {
+            Session::None => Ok(None),
+            session => self.session_name(session).await.map(Some),
+        }
+    }
+
+    pub(crate) async fn end_sessions(&self) {
         let ending = stream::iter(self.open_sessions.leave_all())
             .for_each_concurrent(16, |ended| self.tell_ended(Some(ended)));
         let _ = tokio::time::timeout(LAST_HOOKS, ending).await;
-        self.parts.close().await;
     }
 
     async fn tell_ended(&self, ended: Option<Ended>) {

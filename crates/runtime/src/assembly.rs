@@ -1,67 +1,67 @@
 //! Wires an agent, and every agent that its router can reach, from their definitions.
 
-use std::{collections::HashMap, path::Path, sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use fancy_regex::Regex;
 use futures_util::future::{BoxFuture, join_all};
 use hermes_agent::{Agent, Cache, Destination, History, Mode, Router, Rule, Summariser, Target, Toolbox};
 use hermes_api::{ApproveAll, Extensions, Model, Result};
 use hermes_config::{CacheKey, Capability, Definition, Problem, Problems, Project, suggest};
-use hermes_plugins::{Plugins, Worker};
+use hermes_plugins::Worker;
 
 use crate::{
+    commons::Commons,
     errand::Errands,
     functions::{self, Functions, Own},
-    models::{Models, with_retry},
+    models::with_retry,
     providers,
-    storage::Storage,
 };
 
-/// What has to be closed when the agent ends.
-pub(crate) struct Parts {
-    pub storage: Storage,
-    pub models: Models,
-    pub plugins: Plugins,
+/// What the agents of one assembly run on.
+pub(crate) struct Crew {
+    pub commons: Arc<Commons>,
     workers: Vec<Worker>,
 }
 
-impl Parts {
+impl Crew {
+    pub async fn warn_of_unused(&self, project: &Project) {
+        providers::unused(&self.commons.plugins, project)
+            .await
+            .iter()
+            .for_each(|notice| tracing::warn!("{notice}"));
+    }
+
     pub async fn close(&self) {
-        let storing = async {
-            // Until they have stopped, plugins' orders are read from the database.
-            self.plugins.stop().await;
-            self.storage.close().await;
-        };
-        tokio::join!(storing, self.models.stop(), join_all(self.workers.iter().map(Worker::stop)));
+        tokio::join!(self.commons.close(), join_all(self.workers.iter().map(Worker::stop)));
     }
 }
 
 pub(crate) struct Assembly<'a> {
-    pub parts: Parts,
+    crew: Crew,
     project: &'a Project,
     own: Own,
     /// None for an agent that is still being built, which is how a circle shows.
     agents: HashMap<&'a str, Option<Arc<Agent>>>,
+    /// The name of each of their tools, and where it is written.
+    places: Vec<(String, String)>,
 }
 
 impl<'a> Assembly<'a> {
-    /// The plugins begin to start at once, and go on while the rest is built.
-    pub async fn new(project: &'a Project, own: Own, also: Option<&Path>) -> Self {
-        let storage = Storage::new(project);
-        let plugins = Plugins::start(project, Arc::new(storage.database.clone()), also).await;
-        let parts = Parts { storage, models: Models::default(), plugins, workers: Vec::new() };
-        Self { parts, project, own, agents: HashMap::new() }
+    pub fn new(project: &'a Project, own: Own, commons: &Arc<Commons>) -> Self {
+        let crew = Crew { commons: commons.clone(), workers: Vec::new() };
+        Self { crew, project, own, agents: HashMap::new(), places: Vec::new() }
     }
 
-    /// The agent that tasks are given to, and that plugins reach outside any task.
-    pub async fn main(&mut self, definition: &'a Definition) -> Result<Arc<Agent>> {
-        let agent = self.agent(definition).await;
+    /// Until now, the plugins have heard nothing of what was built. `main` is the agent that they reach
+    /// outside any task.
+    pub fn finish(self, main: Option<&Arc<Agent>>) -> Crew {
         let errands = Errands {
-            agent: agent.as_ref().map(Arc::downgrade).unwrap_or_default(),
+            agent: main.map(Arc::downgrade).unwrap_or_default(),
             secrets: self.project.secrets.clone(),
         };
-        self.parts.plugins.attach(Arc::new(errands));
-        agent
+        self.crew.commons.plugins.attach(Arc::new(errands));
+        self.crew.commons.plugins.reserve(self.places);
+        self.crew
     }
 
     pub fn agent(&mut self, definition: &'a Definition) -> BoxFuture<'_, Result<Arc<Agent>>> {
@@ -81,8 +81,10 @@ impl<'a> Assembly<'a> {
 
     async fn build(&mut self, definition: &'a Definition) -> Result<Agent> {
         let (config, task) = (&definition.config, &definition.config.task);
-        let Parts { plugins, workers, models, .. } = &mut self.parts;
-        let functions = functions::load(self.project, definition, &self.own, plugins, workers).await?;
+        let Commons { plugins, models, storage } = &*self.crew.commons.clone();
+        let mut functions =
+            functions::load(self.project, definition, &self.own, plugins, &mut self.crew.workers).await?;
+        self.places.append(&mut functions.places);
         plugins.known().await;
         let model = with_retry(definition, models.chain(self.project, definition, plugins).await?);
         let extensions = Arc::new(plugins.view(definition));
@@ -101,7 +103,7 @@ impl<'a> Assembly<'a> {
             extensions,
             history,
             cache: (task.cache.ttl > 0.0).then(|| Cache {
-                store: Arc::new(self.parts.storage.database.clone()),
+                store: Arc::new(storage.database.clone()),
                 ttl: Duration::from_secs_f64(task.cache.ttl),
                 by_context: task.cache.key == CacheKey::Context,
             }),
@@ -110,8 +112,8 @@ impl<'a> Assembly<'a> {
         })
     }
 
-    async fn history(&mut self, definition: &Definition, model: &Arc<dyn Model>) -> Result<History> {
-        let Parts { storage, models, plugins, .. } = &mut self.parts;
+    async fn history(&self, definition: &Definition, model: &Arc<dyn Model>) -> Result<History> {
+        let Commons { storage, models, plugins } = &*self.crew.commons;
         let config = definition.config.memory.clone().unwrap_or_default();
         let mut summariser =
             config.summary().map(|summary| Summariser { model: model.clone(), trigger: summary.trigger });
@@ -129,7 +131,7 @@ impl<'a> Assembly<'a> {
 
     /// What a broken plugin may be the cause of must not keep the agent from running.
     fn report(&self, problem: Problem, problems: &mut Problems) {
-        match providers::any_is_down(&self.parts.plugins) {
+        match providers::any_is_down(&self.crew.commons.plugins) {
             true => tracing::warn!("{problem}"),
             false => problems.push(problem),
         }
@@ -140,7 +142,7 @@ impl<'a> Assembly<'a> {
         for (index, rule) in config.rules.iter().enumerate() {
             if rule.pattern.is_none()
                 && config.mode == hermes_config::Mode::Keyword
-                && providers::providing(&self.parts.plugins, Capability::Intent).is_empty()
+                && providers::providing(&self.crew.commons.plugins, Capability::Intent).is_empty()
             {
                 let message = "with no intent plugin, a rule with no pattern never matches in keyword mode";
                 let remedy =
@@ -184,7 +186,7 @@ impl<'a> Assembly<'a> {
         pointer: &str,
         problems: &mut Problems,
     ) -> Result<Option<Destination>> {
-        let added = self.parts.plugins.view(definition).current();
+        let added = self.crew.commons.plugins.view(definition).current();
         let tools = || {
             let added = added.iter().flat_map(|extension| &extension.tools);
             functions.tools.iter().chain(added).map(|tool| tool.spec().name.as_str())

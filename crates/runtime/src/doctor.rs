@@ -7,7 +7,7 @@ use hermes_api::{CallContext, Error, ErrorKind, Memory, Model, Result};
 use hermes_config::{Connection, Definition, Project};
 use hermes_plugins::{LocalModel, Plugins, State};
 
-use crate::{Own, assembly::Assembly, find_python, providers};
+use crate::{Own, assembly::Assembly, commons::Commons, find_python, providers};
 
 const CHECK_LIMIT: Duration = Duration::from_secs(30);
 
@@ -29,9 +29,14 @@ impl Finding {
 }
 
 pub async fn examine(project: &Project, agent: &Definition) -> Vec<Finding> {
-    let mut assembly = Assembly::new(project, Own::default(), None).await;
-    let built = assembly.main(agent).await;
-    assembly.parts.plugins.settled(None).await;
+    let commons = Commons::open(project, None).await;
+    let mut assembly = Assembly::new(project, Own::default(), &commons);
+    let (built, mut others) = (assembly.agent(agent).await, Vec::new());
+    for other in project.agents[1..].iter().filter(|other| other.name != agent.name) {
+        others.push((other, assembly.agent(other).await));
+    }
+    let crew = assembly.finish(built.as_ref().ok());
+    commons.plugins.settled(None).await;
     let chain = agent.config.model.chain();
     let mut findings = vec![
         dependencies(project, agent, &chain).await,
@@ -41,26 +46,25 @@ pub async fn examine(project: &Project, agent: &Definition) -> Vec<Finding> {
             Ok(chain.iter().map(Connection::describe).collect::<Vec<_>>().join(", then ")),
         ),
     ];
-    match assembly.parts.models.chain(project, agent, &assembly.parts.plugins).await {
+    match commons.models.chain(project, agent, &commons.plugins).await {
         Ok(models) => findings.extend(connections(&models).await),
         Err(error) => findings.push(Finding::vital("Connection", Err(error))),
     }
-    let memory =
-        async { assembly.parts.storage.memory(project, agent, &assembly.parts.plugins).await?.check().await };
+    let memory = async { commons.storage.memory(project, agent, &commons.plugins).await?.check().await };
     findings.push(Finding::vital("Memory", memory.await));
-    findings.push(Finding::minor("Traces and cache", assembly.parts.storage.database.check().await));
+    findings.push(Finding::minor("Traces and cache", commons.storage.database.check().await));
 
     let tools = built.as_ref().map_err(Error::clone).map(|built| {
         let names: Vec<_> = built.tools.specs().iter().map(|spec| spec.name.clone()).collect();
         if names.is_empty() { "none".into() } else { names.join(", ") }
     });
     findings.push(Finding::vital("Tools", tools));
-    if let Some(summariser) = built.ok().as_ref().and_then(|built| built.history.summariser.as_ref()) {
+    if let Some(summariser) = built.as_ref().ok().and_then(|built| built.history.summariser.as_ref()) {
         findings.push(Finding::minor("Summary model", check(&*summariser.model).await));
     }
-    for other in project.agents[1..].iter().filter(|other| other.name != agent.name) {
+    for (other, built) in others {
         let outcome = async {
-            let built = assembly.agent(other).await?;
+            let built = built?;
             built.history.memory.check().await?;
             match other.config.model == agent.config.model {
                 true => Ok("it loads".into()),
@@ -69,8 +73,8 @@ pub async fn examine(project: &Project, agent: &Definition) -> Vec<Finding> {
         };
         findings.push(Finding::vital("Agent", outcome.await.map(|found| format!("{}: {found}", other.name))));
     }
-    findings.extend(plugins(&assembly.parts.plugins, project).await);
-    assembly.parts.close().await;
+    findings.extend(plugins(&commons.plugins, project).await);
+    crew.close().await;
 
     for finding in &mut findings {
         finding.outcome = project.secrets.redact_all(finding.outcome.clone());

@@ -26,7 +26,7 @@ pub(crate) struct Functions {
     pub tools: Vec<Arc<dyn Tool>>,
     pub handlers: Vec<(String, Arc<dyn Handler>)>,
     /// Each tool's name, and where it is written.
-    places: Vec<(String, String)>,
+    pub places: Vec<(String, String)>,
 }
 
 /// The Python that would run the agent's tools.
@@ -95,7 +95,6 @@ pub(crate) async fn load(
     }
     tools.check_own(own.tools.iter().map(|tool| &tool.spec().name).collect(), agent, &mut problems);
     handlers.check_own(own.handlers.iter().map(|(name, _)| name).collect(), agent, &mut problems);
-    plugins.reserve(std::mem::take(&mut functions.places));
     Ok(problems.or(functions)?)
 }
 

@@ -13,6 +13,7 @@
 
 mod agent;
 mod assembly;
+mod commons;
 mod doctor;
 mod errand;
 mod functions;
@@ -24,14 +25,17 @@ mod session_lock;
 mod sessions;
 mod storage;
 mod stream;
+mod team;
 
-pub use agent::Agent;
+pub use agent::{Admitted, Agent};
 pub use doctor::{Finding, examine};
 pub use functions::{Own, find_python};
 pub use hermes_agent::Inspection;
 pub use hermes_api as api;
 pub use hermes_config as config;
 pub use hermes_environments::Python;
+pub use hermes_plugins::Edits;
 pub use request::{MAX_INPUT_BYTES, Request, Session};
 pub use storage::{Database, Records};
 pub use stream::Reply;
+pub use team::{Lineup, Member, Team};

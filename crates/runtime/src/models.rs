@@ -1,6 +1,9 @@
 //! From a `model` block to something that answers.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, Mutex, PoisonError, Weak},
+    time::Duration,
+};
 
 use hermes_api::{Error, ErrorKind, Model, Object, Result};
 use hermes_config::{Capability, Connection, Definition, ModelConfig, Project, Provider};
@@ -12,14 +15,14 @@ use serde_json::json;
 
 use crate::providers;
 
-/// Agents that name the same local model share one copy of it.
+/// Agents that name the same local model share one copy of it, for as long as any of them is left.
 #[derive(Default)]
-pub(crate) struct Models(Vec<Arc<LocalModel>>);
+pub(crate) struct Models(Mutex<Vec<Weak<LocalModel>>>);
 
 impl Models {
     /// The agent's own model, then its fallbacks.
     pub async fn chain(
-        &mut self,
+        &self,
         project: &Project,
         agent: &Definition,
         plugins: &Plugins,
@@ -33,7 +36,7 @@ impl Models {
     }
 
     pub async fn connect(
-        &mut self,
+        &self,
         project: &Project,
         agent: &Definition,
         connection: Connection,
@@ -54,19 +57,25 @@ impl Models {
         let model =
             local_name(project, local).map_err(|error| agent.blame(&format!("{pointer}/local"), error))?;
         let config = ChatEngineConfig { model, context_size, max_tokens, temperature, threads };
-        if let Some(shared) = self.0.iter().find(|model| *model.config() == config) {
-            return Ok(shared.clone());
+        if let Some(shared) = self.local().into_iter().find(|model| *model.config() == config) {
+            return Ok(shared);
         }
         let surroundings = Surroundings::new(project, agent, &["HF_TOKEN".into()]);
         let model = Arc::new(LocalModel::new(config, surroundings, project.lookup.engines.clone()));
-        self.0.push(model.clone());
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(Arc::downgrade(&model));
         Ok(model)
     }
 
     pub async fn stop(&self) {
-        for model in &self.0 {
+        for model in self.local() {
             model.stop().await;
         }
+    }
+
+    fn local(&self) -> Vec<Arc<LocalModel>> {
+        let mut models = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        models.retain(|model| model.strong_count() > 0);
+        models.iter().filter_map(Weak::upgrade).collect()
     }
 }
 

@@ -3,43 +3,52 @@
 use std::{
     fs,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use hermes_api::{Error, ErrorKind, Result};
 use hermes_config::{Manifest, Project, same_name};
 use hermes_environments::{Install, was_installed};
-pub use hermes_plugins::{LIFE_CYCLE, Order, Sdk, State, Status, Trial};
+pub use hermes_plugins::{Details, LIFE_CYCLE, Measured, Order, Plugins, Sdk, State, Status, Trial};
 use hermes_plugins::{configured_python, locate};
 
-use crate::{Database, Own, assembly::Assembly};
+use crate::{
+    Database, Own,
+    assembly::{Assembly, Crew},
+    commons::Commons,
+};
 
 /// The project's plugins, started as an agent would start them, but with no task to come.
-pub struct Survey<'a>(Assembly<'a>);
+pub struct Survey {
+    crew: Crew,
+    _agent: Option<Arc<hermes_agent::Agent>>,
+}
 
-impl<'a> Survey<'a> {
+impl Survey {
     /// Returns once each has started or failed. `also` is a plugin's folder that may lie anywhere.
-    pub async fn start(project: &'a Project, also: Option<&Path>) -> Self {
-        let mut assembly = Assembly::new(project, Own::default(), also).await;
+    pub async fn start(project: &Project, also: Option<&Path>) -> Self {
+        let mut assembly = Assembly::new(project, Own::default(), &Commons::open(project, also).await);
         // The agent's own tools may clash with a plugin's, and a plugin may call it. Its faults are `doctor`'s.
-        let _ = assembly.main(&project.agents[0]).await;
-        assembly.parts.plugins.settled(None).await;
-        Self(assembly)
+        let agent = assembly.agent(&project.agents[0]).await.ok();
+        let crew = assembly.finish(agent.as_ref());
+        crew.commons.plugins.settled(None).await;
+        Self { crew, _agent: agent }
     }
 
     pub fn statuses(&self) -> Vec<Status> {
-        self.0.parts.plugins.statuses()
+        self.crew.commons.plugins.statuses()
     }
 
     pub fn status(&self, name: &str) -> Result<Status> {
-        self.0.parts.plugins.status(name)
+        self.crew.commons.plugins.status(name)
     }
 
     pub async fn try_out(&self, name: &str) -> Result<Vec<Trial>> {
-        self.0.parts.plugins.try_out(name).await
+        self.crew.commons.plugins.try_out(name).await
     }
 
     pub async fn close(self) {
-        self.0.parts.close().await;
+        self.crew.close().await;
     }
 }
 

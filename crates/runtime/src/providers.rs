@@ -72,6 +72,18 @@ pub(crate) async fn unused(plugins: &Plugins, project: &Project) -> Vec<String> 
             notices.push(format!("the {kind} plugin {name} is not used; choose it with `{key}: {name}}}`"));
         }
     }
+    let is_memory = |label: &String| Capability::named(label) == Some(Capability::Memory);
+    let is_missed = |plugin: &Status| {
+        plugin.enabled && plugin.status == State::Inactive && plugin.capabilities.iter().any(is_memory)
+    };
+    if project.agents[0].config.memory.is_none() && providing(plugins, Capability::Memory).len() != 1 {
+        for Status { name, .. } in plugins.statuses().into_iter().filter(is_missed) {
+            notices.push(format!(
+                "conversations go to SQLite, since the memory plugin {name} is inactive; \
+                 with `memory: {{type: {name}}}`, tasks would fail instead"
+            ));
+        }
+    }
     for name in project.agents[0].config.plugins.keys() {
         if let Err(Error { message, remedy, .. }) = plugins.status(name) {
             notices.push(format!(

@@ -2,11 +2,14 @@ use std::sync::Arc;
 
 use hermes_agent::{Agent, Assignment};
 use hermes_api::{
-    CallContext, CancellationToken, Error, ErrorKind, Listener, Object, Opening, Result, Secrets,
+    CallContext, CancellationToken, Error, ErrorKind, Listener, Message, Object, Opening, Result, Secrets,
 };
 use jiff::Timestamp;
+use serde_json::Value;
 
 pub const MAX_INPUT_BYTES: usize = 4 << 20;
+/// They are nested further on their way into a trace or a plugin, whose readers stop at 128.
+const MAX_DEPTH: usize = 32;
 const MAX_SESSION_BYTES: usize = 256;
 
 /// Which conversation a task belongs to.
@@ -20,6 +23,8 @@ pub enum Session {
     New,
     /// The one that was last written to, else a new one.
     Latest,
+    /// No history is read or stored.
+    None,
 }
 
 /// A task to run. Start from [`Request::new`] and set the fields that matter.
@@ -30,6 +35,12 @@ pub struct Request<'a> {
     /// Context for handlers and plugins, such as who is asking. The model does not see it.
     pub metadata: Object,
     pub params: Object,
+    /// Earlier messages, for [`Session::None`]. System messages follow the agent's instructions.
+    pub history: Vec<Message>,
+    /// The task's id, if it has to be known ahead. It must be new: see [`Request::new_id`].
+    pub id: Option<String>,
+    /// The W3C `traceparent` that the task's calls carry.
+    pub trace: Option<String>,
     pub listener: Option<&'a dyn Listener>,
     pub cancel: CancellationToken,
 }
@@ -41,9 +52,16 @@ impl Request<'_> {
             session: Session::default(),
             metadata: Object::new(),
             params: Object::new(),
+            history: Vec::new(),
+            id: None,
+            trace: None,
             listener: None,
             cancel: CancellationToken::new(),
         }
+    }
+
+    pub fn new_id() -> String {
+        format!("{:016x}", fastrand::u64(..))
     }
 
     pub(crate) fn check(&self) -> Result<()> {
@@ -57,12 +75,26 @@ impl Request<'_> {
             _ if self.input.trim().is_empty() => {
                 refuse("the request is empty", "say what the agent should do")
             }
+            _ if self
+                .metadata
+                .values()
+                .chain(self.params.values())
+                .any(|value| is_deeper(value, MAX_DEPTH)) =>
+            {
+                refuse("`metadata` or `params` is nested more than 32 deep", "flatten it")
+            }
             Session::Named(name) if !is_name(name) => {
                 refuse("a session's name must be one line of 1 to 256 bytes", "choose another name")
             }
             _ => Ok(()),
         }
     }
+}
+
+fn is_deeper(value: &Value, levels: usize) -> bool {
+    let inner = |inner| levels == 0 || is_deeper(inner, levels - 1);
+    value.as_array().is_some_and(|items| items.iter().any(inner))
+        || value.as_object().is_some_and(|fields| fields.values().any(inner))
 }
 
 impl<Text: AsRef<str>> From<Text> for Request<'_> {
@@ -78,13 +110,18 @@ pub(crate) fn assignment<'a>(
     session: Option<String>,
     secrets: &'a Secrets,
 ) -> Assignment<'a> {
-    let Request { input, metadata, params, listener, cancel, .. } = request;
-    let id = format!("{:016x}", fastrand::u64(..));
+    let Request { input, metadata, params, history, id, trace, listener, cancel, .. } = request;
+    let id = id.unwrap_or_else(Request::new_id);
     let mut context = metadata.clone();
     context
         .extend([("session_id".into(), session.clone().into()), ("agent".into(), agent.name.clone().into())]);
     Assignment {
-        cx: CallContext { cancel, metadata: Arc::new(context), ..CallContext::new(&*id, agent.timeout) },
+        cx: CallContext {
+            cancel,
+            trace: trace.map(Into::into),
+            metadata: Arc::new(context),
+            ..CallContext::new(&*id, agent.timeout)
+        },
         opening: Opening {
             id,
             agent: agent.name.clone(),
@@ -96,6 +133,7 @@ pub(crate) fn assignment<'a>(
         },
         named_session: false,
         starts_session: false,
+        history,
         store: None,
         listener,
         secrets,

@@ -1,21 +1,31 @@
 //! Where an agent's conversations, traces and cached replies are kept.
 
-use std::{collections::HashMap, path::PathBuf, sync::Arc};
+use std::{
+    collections::HashMap,
+    path::PathBuf,
+    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
+};
 
 use hermes_agent::{Cache, History};
 use hermes_api::{KeyValue, Memory, Result, SessionKey, TaskStore};
-use hermes_config::{Backend, Definition, Project};
+use hermes_config::{Backend, Definition, MemoryConfig, Project};
 use hermes_plugins::Plugins;
 use hermes_stores::{Buffer, Redis, RedisSettings, Sqlite};
 
-use crate::providers;
+use crate::{commons::Commons, providers};
 
 const DATABASE: &str = "data/hermes.db";
 
 pub(crate) struct Storage {
     /// Holds traces and the cache, whatever the memory is.
     pub database: Sqlite,
+    open: Mutex<Open>,
+}
+
+struct Open {
     files: HashMap<PathBuf, Sqlite>,
+    /// By agent and `memory` block. So a buffer outlasts an edit that leaves its block alone.
+    memories: Vec<(String, MemoryConfig, Weak<dyn Memory>)>,
 }
 
 pub(crate) fn is_lasting(agent: &Definition) -> bool {
@@ -25,23 +35,49 @@ pub(crate) fn is_lasting(agent: &Definition) -> bool {
 impl Storage {
     pub fn new(project: &Project) -> Self {
         let database = Sqlite::new(project.path(DATABASE));
-        Self { files: HashMap::from([(project.path(DATABASE), database.clone())]), database }
+        let files = HashMap::from([(project.path(DATABASE), database.clone())]);
+        Self { database, open: Mutex::new(Open { files, memories: Vec::new() }) }
     }
 
     pub async fn memory(
-        &mut self,
+        &self,
         project: &Project,
         agent: &Definition,
         plugins: &Plugins,
     ) -> Result<Arc<dyn Memory>> {
-        match providers::memory(plugins, agent).await? {
-            Some(name) => Ok(Arc::new(plugins.memory(&name))),
-            None => self.built_in(project, agent),
+        if let Some(name) = providers::memory(plugins, agent).await? {
+            return Ok(Arc::new(plugins.memory(&name)));
+        }
+        let (mut open, config) = (self.open(), agent.config.memory.clone().unwrap_or_default());
+        open.memories.retain(|(.., memory)| memory.strong_count() > 0);
+        let known = open.memories.iter().find(|(name, known, _)| *name == agent.name && *known == config);
+        if let Some(memory) = known.and_then(|(.., memory)| memory.upgrade()) {
+            return Ok(memory);
+        }
+        let memory = open.connect(project, agent, config.clone())?;
+        open.memories.push((agent.name.clone(), config, Arc::downgrade(&memory)));
+        Ok(memory)
+    }
+
+    pub async fn close(&self) {
+        let files: Vec<_> = self.open().files.values().cloned().collect();
+        for file in files {
+            file.close().await;
         }
     }
 
-    fn built_in(&mut self, project: &Project, agent: &Definition) -> Result<Arc<dyn Memory>> {
-        let memory = agent.config.memory.clone().unwrap_or_default();
+    fn open(&self) -> MutexGuard<'_, Open> {
+        self.open.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Open {
+    fn connect(
+        &mut self,
+        project: &Project,
+        agent: &Definition,
+        memory: MemoryConfig,
+    ) -> Result<Arc<dyn Memory>> {
         Ok(match memory.backend() {
             None => Arc::new(Buffer::new(memory.window() + History::LONG_TURN, memory.summary().is_some())),
             Some(Backend::Sqlite) => {
@@ -57,12 +93,6 @@ impl Storage {
                 Arc::new(redis.map_err(|error| agent.blame("/memory/storage", error))?)
             }
         })
-    }
-
-    pub async fn close(&self) {
-        for file in self.files.values() {
-            file.close().await;
-        }
     }
 }
 
@@ -83,7 +113,7 @@ impl Database {
     }
 }
 
-/// The conversations that an agent has stored, opened without starting the agent.
+/// The conversations that an agent has stored.
 pub struct Records {
     pub agent: String,
     pub memory: Arc<dyn Memory>,
@@ -91,20 +121,29 @@ pub struct Records {
     pub is_lasting: bool,
     /// This agent and those that it hands tasks to, which keep their own copies of those turns.
     team: Vec<(String, Arc<dyn Memory>)>,
-    storage: Storage,
-    plugins: Plugins,
+    commons: Arc<Commons>,
 }
 
 impl Records {
     /// It starts the plugins, since one of them may be the store.
     pub async fn open(project: &Project, name: Option<&str>) -> Result<Self> {
-        let (agent, mut storage, mut team) = (project.agent(name)?, Storage::new(project), Vec::new());
-        let plugins = Plugins::start(project, Arc::new(storage.database.clone()), None).await;
+        Self::within(project, project.agent(name)?, &Commons::open(project, None).await).await
+    }
+
+    pub(crate) async fn within(
+        project: &Project,
+        agent: &Definition,
+        commons: &Arc<Commons>,
+    ) -> Result<Self> {
+        let mut team = Vec::new();
         for member in project.team(agent) {
-            team.push((member.name.clone(), storage.memory(project, member, &plugins).await?));
+            team.push((
+                member.name.clone(),
+                commons.storage.memory(project, member, &commons.plugins).await?,
+            ));
         }
-        let memory = team[0].1.clone();
-        Ok(Self { agent: agent.name.clone(), memory, is_lasting: is_lasting(agent), team, storage, plugins })
+        let (memory, commons) = (team[0].1.clone(), commons.clone());
+        Ok(Self { agent: agent.name.clone(), memory, is_lasting: is_lasting(agent), team, commons })
     }
 
     pub fn key(&self, session: &str) -> SessionKey {
@@ -113,7 +152,7 @@ impl Records {
 
     /// Deletes a session with all that quotes it. Returns whether it existed.
     pub async fn delete(&self, session: &str) -> Result<bool> {
-        let (database, mut existed) = (&self.storage.database, false);
+        let (database, mut existed) = (&self.commons.storage.database, false);
         for (agent, memory) in &self.team {
             let key = SessionKey { agent: agent.clone(), session: session.to_owned() };
             database.delete_session(&key).await?;
@@ -127,7 +166,6 @@ impl Records {
     }
 
     pub async fn close(&self) {
-        self.plugins.stop().await;
-        self.storage.close().await;
+        self.commons.close().await;
     }
 }

@@ -6,6 +6,7 @@ mod init;
 mod inspect;
 mod plugins;
 mod run;
+mod serve;
 mod sessions;
 mod trace;
 
@@ -42,6 +43,7 @@ pub async fn run(Arguments { command, common, version }: Arguments) -> Result<Ex
         Command::Doctor(json) => return doctor::run(&common, json).await,
         Command::Plugins(command) => return plugins::run(&common, command).await,
         Command::Inspect(ask) => inspect::run(&common, ask).await?,
+        Command::Serve { host, port } => serve::run(&common, host, port).await?,
         Command::Init { folder } => init::run(&folder)?,
         Command::Sessions(command) => {
             let records = Records::open(&load_project(&common)?, common.agent.as_deref()).await?;

@@ -52,7 +52,7 @@ pub async fn run(common: &Common, command: Plugins) -> Result<Exit> {
 async fn surveying<T>(
     project: &Project,
     also: Option<&Path>,
-    work: impl AsyncFnOnce(&Survey<'_>) -> Result<T>,
+    work: impl AsyncFnOnce(&Survey) -> Result<T>,
 ) -> Result<T> {
     log::leave_out_life_cycle();
     let survey = Survey::start(project, also).await;
@@ -185,7 +185,7 @@ async fn install(project: &Project, source: &str) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn in_folder(survey: &Survey<'_>, folder: &Path) -> Vec<Status> {
+fn in_folder(survey: &Survey, folder: &Path) -> Vec<Status> {
     let real = |folder: &Path| folder.canonicalize().ok();
     survey
         .statuses()

@@ -4,13 +4,15 @@ use std::{fs, path::Path, process::Command};
 
 use serde_json::Value;
 
-const MAY_USE: [(&str, &[&str]); 14] = [
+const MAY_USE: [(&str, &[&str]); 17] = [
     ("api", &[]),
     ("protocol", &["api"]),
     ("dispatch", &["api"]),
     ("config", &["api"]),
     ("agent", &["api"]),
-    ("models", &["api"]),
+    ("http", &["api"]),
+    ("telemetry", &["api", "http"]),
+    ("models", &["api", "http"]),
     ("stores", &["api"]),
     ("environments", &["api"]),
     ("plugins", &["api", "protocol", "dispatch", "config", "environments"]),
@@ -18,9 +20,10 @@ const MAY_USE: [(&str, &[&str]); 14] = [
         "runtime",
         &["api", "protocol", "dispatch", "config", "agent", "models", "stores", "environments", "plugins"],
     ),
-    ("cli", &["runtime"]),
+    ("server", &["runtime", "telemetry"]),
+    ("cli", &["runtime", "server", "http"]),
     ("binding", &["runtime"]),
-    ("engine-llama", &["api", "protocol"]),
+    ("engine-llama", &["api", "protocol", "http"]),
     ("testkit", &[]),
 ];
 

@@ -1,10 +1,12 @@
 //! How the host runs a plugin. Its manifest gives these keys, and the user's settings may replace them.
 
-use std::{ops::RangeInclusive, time::Duration};
+use std::{ops::RangeInclusive, path::Path, time::Duration};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
+
+use crate::{Manifest, PluginSettings, node::fold, yaml::read_text};
 
 /// Long enough to import a numeric library and load a model from a local disk.
 const STARTUP: Duration = Duration::from_secs(30);
@@ -25,6 +27,9 @@ pub struct Policy {
     #[schemars(range(min = -1_000_000_000))]
     pub priority: i64,
     pub fail_closed: bool,
+    pub weight: f64,
+    /// The latency that 95 calls in 100 should stay within.
+    pub slo_p95_ms: Option<u64>,
     pub reload: Reload,
     pub circuit_breaker: CircuitBreaker,
     pub resource_requirements: Resources,
@@ -77,6 +82,8 @@ impl Default for Policy {
             concurrency: 1,
             priority: 100,
             fail_closed: false,
+            weight: 1.0,
+            slo_p95_ms: None,
             reload: Reload::StartFirst,
             circuit_breaker: CircuitBreaker::default(),
             resource_requirements: Resources::default(),
@@ -89,6 +96,31 @@ impl Default for Policy {
 }
 
 impl Policy {
+    /// Whether `fail_closed` is set for the plugin whose manifest is in `folder`, as far as that can be told
+    /// from files that may have mistakes.
+    pub fn looks_fail_closed(folder: Option<&Path>, settings: Option<&PluginSettings>) -> bool {
+        let is_on = |value: &str| {
+            !["false", "no", "off", "0"]
+                .iter()
+                .any(|off| value.trim_start_matches([' ', '"', '\'']).starts_with(off))
+        };
+        let set =
+            settings.and_then(|settings| settings.own.iter().find(|(key, _)| fold(key) == "failclosed"));
+        if let Some((_, value)) = set.filter(|(_, value)| !value.is_null()) {
+            return is_on(&fold(&value.to_string()));
+        }
+        let says = |line: &str| {
+            let line = fold(line.split('#').next().unwrap_or_default());
+            line.split_once("failclosed")
+                .is_some_and(|(_, rest)| is_on(rest.trim_start_matches(['"', '\'', ' ', ':', '：'])))
+        };
+        let files = folder.into_iter().flat_map(Path::read_dir).flatten().flatten().map(|entry| entry.path());
+        files
+            .filter(|file| Manifest::is_named(file))
+            .filter_map(|file| read_text(&file).ok())
+            .any(|text| text.lines().any(says))
+    }
+
     /// With none, each kind of call has a limit of its own.
     pub fn timeout(&self) -> Option<Duration> {
         self.timeout_ms.map(Duration::from_millis)

@@ -5,12 +5,12 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Manifest, Policy, shape::Shape};
-use crate::{Problems, Project, node::fold, problem::nearest, schema, secrets::Hidden, typing::Typing};
+use crate::{
+    PluginSettings, Problems, Project, node::fold, problem::nearest, schema, secrets::Hidden, typing::Typing,
+};
 
 /// They tell the host what to load, so a setting of the same name means something else.
 const IDENTITY: [&str; 7] = ["name", "version", "description", "author", "type", "entry", "entry_point"];
-/// The host's, though it reads them elsewhere.
-const SWITCHES: [&str; 2] = ["enabled", "weight"];
 
 #[derive(Clone, PartialEq)]
 pub struct PluginConfig {
@@ -22,6 +22,12 @@ pub struct PluginConfig {
 }
 
 impl Project {
+    /// The block under the first of `names` that has one, and that name as the config spells it.
+    pub fn plugin_settings(&self, names: &[String]) -> Option<(&String, &PluginSettings)> {
+        let blocks = &self.agents[0].config.plugins;
+        names.iter().find_map(|name| blocks.iter().find(|(key, _)| fold(key) == fold(name)))
+    }
+
     /// A key that the plugin's `config_schema` lists is the plugin's own, even if the host has one like it.
     pub fn plugin_config(&self, name: &str, manifest: Option<&Manifest>) -> Result<PluginConfig> {
         let (no_shape, agent, pointer) = (Shape::default(), &self.agents[0], format!("/plugins/{name}"));
@@ -29,8 +35,7 @@ impl Project {
         let declared = |key: &str| shape.keys().any(|own| fold(own) == fold(key));
         let mut host_types = schema::of::<Policy>()["properties"].as_object().cloned().unwrap_or_default();
         host_types.retain(|key, _| !declared(key));
-        let is_hosts =
-            |key: &str| host_types.contains_key(key) || (SWITCHES.contains(&key) && !declared(key));
+        let is_hosts = |key: &str| host_types.contains_key(key) || (key == "enabled" && !declared(key));
         let mut types = shape.types();
         merge(&mut types, json!({"properties": {"enabled": {"type": "boolean"}}, "x-short": "enabled"}));
         merge(&mut types, json!({"properties": host_types}));

@@ -3,6 +3,7 @@
 mod memory;
 mod model;
 mod router;
+mod server;
 mod task;
 
 use std::collections::BTreeMap;
@@ -13,6 +14,7 @@ pub use model::{Connection, Fallback, ModelConfig, Provider};
 pub use router::{Mode, RouterConfig, RuleConfig};
 use schemars::JsonSchema;
 use serde::Deserialize;
+pub use server::ServerConfig;
 pub use task::{CacheConfig, CacheKey, RetryConfig, Seconds, TaskConfig};
 
 #[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]
@@ -33,6 +35,8 @@ pub struct Config {
     /// Settings for each plugin, by its name.
     pub plugins: BTreeMap<String, PluginSettings>,
     pub task: TaskConfig,
+    /// For `hermes serve`, which reads it from the main config.
+    pub server: ServerConfig,
 }
 
 #[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]

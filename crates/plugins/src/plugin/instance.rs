@@ -20,8 +20,6 @@ pub(crate) struct Instance {
     /// What it was started with, for people to read.
     pub program: String,
     pub port: Option<u16>,
-    agent: String,
-    label: String,
     policy: Policy,
     room: Arc<Semaphore>,
     calls: TaskTracker,
@@ -41,6 +39,18 @@ pub(crate) enum Purpose<'a> {
 }
 
 impl Purpose<'_> {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Tool => "tool",
+            Self::Hook => "hook",
+            Self::Intent => "intent",
+            Self::Context => "context",
+            Self::Memory => "memory",
+            Self::Model(_) => "model",
+            Self::Events => "events",
+        }
+    }
+
     fn limit(self, chosen: Option<Duration>, cx: &CallContext) -> Option<Duration> {
         let seconds = match self {
             Self::Model(_) => return chosen,
@@ -63,8 +73,6 @@ impl Instance {
             ),
             program: launch.program.path.display().to_string(),
             port: launch.port,
-            agent: launch.surroundings.agent.clone(),
-            label: launch.label.clone(),
             room: Arc::new(Semaphore::new(policy.concurrency)),
             calls: TaskTracker::new(),
             supervisor: Supervisor::new(launch),
@@ -100,7 +108,7 @@ impl Instance {
             return self.supervisor.serving(cx).await?.call(method, terms, cx).await;
         }
         // The breaker is asked once it is this call's turn, so that a queue empties at once when it opens.
-        let seat = Some(Seat::take(&self.room).await);
+        let seat = Seat::take(&self.room, &self.supervisor.launch.label, cx).await;
         let attempt = self.breaker.admit().map_err(|error| self.refusal(error))?;
         // Hooks come with every task, and would use up what is meant for the plugin's real work.
         if self.policy.rate_limit_per_minute > 0 && !matches!(purpose, Purpose::Hook) {
@@ -114,22 +122,25 @@ impl Instance {
     }
 
     fn refusal(&self, error: Error) -> Error {
-        Error { message: format!("the {} was not called: {}", self.label, error.message), ..error }
+        Error {
+            message: format!("the {} was not called: {}", self.supervisor.launch.label, error.message),
+            ..error
+        }
     }
 
     /// A process logs its own tracebacks, and the supervisor its death.
     fn report(&self, error: Option<&Error>, switch: Option<Switch>, cx: &CallContext) {
-        let Self { agent, label, .. } = self;
+        let launch @ Launch { label, .. } = &self.supervisor.launch;
         if let Some(error) =
             error.filter(|error| matches!(error.kind, ErrorKind::Refused | ErrorKind::Timeout))
         {
-            tracing::warn!(agent, "{label}: task {}: {}", cx.request_id, error.message);
+            launch.warn(&format!("{label}: task {}: {}", cx.request_id, error.message));
         }
         match switch {
             Some(Switch::Opened(rest)) => {
-                tracing::warn!(agent, "{label}: its circuit breaker is open for {} s", rest.as_secs_f32());
+                launch.warn(&format!("{label}: its circuit breaker is open for {} s", rest.as_secs_f32()))
             }
-            Some(Switch::Closed) => tracing::info!(agent, "{label}: its circuit breaker is closed again"),
+            Some(Switch::Closed) => tracing::info!("{label}: its circuit breaker is closed again"),
             None => {}
         }
     }

@@ -7,14 +7,14 @@ mod resources;
 mod source;
 mod stamps;
 mod status;
+mod timings;
 
 use std::{
-    collections::HashSet,
-    path::PathBuf,
     sync::{Arc, Weak},
+    time::Instant,
 };
 
-use hermes_api::{CallContext, Error, ErrorKind, Result, text::excerpt};
+use hermes_api::{CallContext, Error, ErrorKind, Result, Secrets, text::excerpt};
 use hermes_config::{Manifest, Policy, same_name};
 use hermes_dispatch::RateLimit;
 use hermes_protocol::methods::Method;
@@ -24,10 +24,16 @@ pub(crate) use recipe::Recipe;
 pub use recipe::configured_python;
 pub(crate) use resources::{Claim, Ledger};
 pub(crate) use source::{Source, discover};
-pub(crate) use stamps::Stamps;
-pub use status::{State, Status};
+use stamps::Written;
+pub(crate) use stamps::{SETTLING, Stamps, code_files};
+pub use status::{Details, State, Status};
+pub(crate) use timings::Meter;
+use timings::Timings;
+pub use timings::{Latency, Measured};
 use tokio::sync::watch;
 use tokio_util::task::task_tracker::TaskTrackerToken;
+
+use crate::process::Logbook;
 
 pub(crate) struct Plugin {
     /// In a clash, the lower wins: whoever was found first.
@@ -36,6 +42,9 @@ pub(crate) struct Plugin {
     pub condition: watch::Sender<Condition>,
     /// Kept here, so that a reload doesn't reset it.
     rate: RateLimit,
+    pub logbook: Arc<Logbook>,
+    timings: Timings,
+    meter: Meter,
 }
 
 #[derive(Clone, Default)]
@@ -53,8 +62,12 @@ pub(crate) struct Condition {
     pub error: Option<Error>,
     /// Why it is kept out of service though it works.
     pub clash: Option<Error>,
+    /// What was ordered in place of the policy's.
+    pub ordered_weight: Option<f64>,
+    /// The orders that its latest finished load followed.
+    pub obeyed: u64,
     /// Files that it wrote itself.
-    pub written: Arc<HashSet<PathBuf>>,
+    pub written: Arc<Written>,
 }
 
 #[derive(Clone)]
@@ -99,21 +112,38 @@ impl Condition {
 
     /// What it offers now, or soon will.
     pub fn in_service(&self) -> Option<&Arc<Offer>> {
-        self.offer.as_ref().filter(|_| self.clash.is_none())
+        self.offer.as_ref().filter(|_| self.clash.is_none() && !self.is_drained())
+    }
+
+    pub fn weight(&self) -> f64 {
+        self.ordered_weight.unwrap_or(self.policy.weight)
+    }
+
+    pub fn is_drained(&self) -> bool {
+        self.weight() == 0.0
     }
 
     pub fn inactive(&self) -> Error {
-        let cause = self.clash.clone().or(self.error.clone()).unwrap_or_else(Error::cancelled);
+        let cause = self.clash.clone().or(self.error.clone());
+        let cause = cause.unwrap_or_else(|| Error::new(ErrorKind::Unavailable, "its weight is 0"));
         let message = format!("the plugin {} is INACTIVE: {}", self.name, cause.message);
         Error { kind: ErrorKind::Unavailable, message, ..cause }
     }
 }
 
 impl Plugin {
-    pub fn new(rank: u64, source: Source) -> Self {
+    pub fn new(rank: u64, source: Source, secrets: &Secrets, meter: Meter) -> Self {
         let mut condition = Condition { name: source.provisional_name(), ..Condition::default() };
         condition.adopt(source.manifest().ok().flatten().map(Arc::new));
-        Self { rank, source, condition: watch::Sender::new(condition), rate: RateLimit::default() }
+        Self {
+            rank,
+            source,
+            condition: watch::Sender::new(condition),
+            rate: RateLimit::default(),
+            logbook: Arc::new(Logbook::new(secrets)),
+            timings: Timings::default(),
+            meter,
+        }
     }
 
     pub fn name(&self) -> String {
@@ -142,7 +172,23 @@ impl Plugin {
         cx: &CallContext,
     ) -> Result<M::Output> {
         let (instance, _counted) = self.instance(cx).await?;
-        instance.call(method, purpose, &self.rate, cx).await
+        let began = Instant::now();
+        let outcome = instance.call(method, purpose, &self.rate, cx).await;
+        let (took, error) = (began.elapsed(), outcome.as_ref().err().map(|error| error.kind));
+        self.timings.add(took, error.is_none());
+        if let Some(meter) = self.meter.get() {
+            let condition = self.condition.borrow();
+            let missed_target =
+                condition.policy.slo_p95_ms.is_some_and(|target| took.as_millis() > target.into());
+            meter(Measured {
+                plugin: &condition.name,
+                purpose: purpose.as_str(),
+                error,
+                took,
+                missed_target,
+            });
+        }
+        outcome
     }
 
     /// The version to call. It isn't stopped until the token is dropped.
@@ -152,7 +198,12 @@ impl Plugin {
             {
                 let condition = changes.borrow_and_update();
                 let instance = match &condition.phase {
-                    Phase::Active(instance) if condition.clash.is_none() => Some(instance.clone()),
+                    // A call that it is still finishing may call it again.
+                    Phase::Active(instance)
+                        if condition.clash.is_none() && (!condition.is_drained() || cx.chain.len() > 1) =>
+                    {
+                        Some(instance.clone())
+                    }
                     // The version that drains may be waiting for this very call.
                     Phase::Loading(old) => old.upgrade().filter(|old| cx.chain.len() > 1 && old.is_busy()),
                     _ => return Err(condition.inactive()),

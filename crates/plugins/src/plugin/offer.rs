@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeSet, HashMap},
     fs,
-    hash::{DefaultHasher, Hash, Hasher},
+    hash::Hash,
     path::PathBuf,
 };
 
@@ -13,7 +13,7 @@ use hermes_environments::cache_folder;
 use hermes_protocol::methods::{Initialized, OfferedTool};
 use serde::{Deserialize, Serialize};
 
-use super::Source;
+use super::{Source, stamps::digest};
 use crate::sdk::write_whole;
 
 const MAX_TOOLS: usize = 1000;
@@ -67,8 +67,8 @@ pub(crate) struct Memo {
 impl Memo {
     pub fn new(source: &Source, inputs: impl Hash) -> Self {
         // The 1 is the version of the file's format.
-        let name = format!("offers-1/{:016x}.json", hash(source.place()));
-        Self { file: cache_folder().map(|cache| cache.join(name)), fingerprint: hash(inputs) }
+        let name = format!("offers-1/{:016x}.json", digest(source.place()));
+        Self { file: cache_folder().map(|cache| cache.join(name)), fingerprint: digest(inputs) }
     }
 
     pub fn recall(&self) -> Option<Offer> {
@@ -85,10 +85,4 @@ impl Memo {
             None => fs::remove_file(file),
         };
     }
-}
-
-fn hash(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
 }

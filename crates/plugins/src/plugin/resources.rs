@@ -118,7 +118,7 @@ fn fit(
             _ => format!("all its ports from {} to {} are in use", first.start(), first.end()),
         };
         Error::new(ErrorKind::Unavailable, message)
-            .remedy("set another `service_port` or `service_port_range`")
+            .remedy("unless a running agent has this very plugin there, set another `service_port` or `service_port_range`")
     })
 }
 

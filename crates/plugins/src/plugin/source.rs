@@ -171,11 +171,16 @@ impl Source {
                 point.group == "hermes_agent.plugins"
                     && point.entry.split_once(':').is_none_or(|(_, name)| name == "register")
             }
-            Self::Folder(folder) => fs::read_to_string(folder.join("__init__.py")).is_ok_and(|code| {
-                let ours = ["astrbot.core", "hermes.plugins", "hermes_agent.plugin ", "from hermes import"];
-                code.lines().any(|line| line.starts_with("def register("))
-                    && !ours.iter().any(|word| code.contains(word))
-            }),
+            Self::Folder(folder) => {
+                let registers = |line: &str| {
+                    ["def register(ctx", "def register(context"].iter().any(|start| line.starts_with(start))
+                };
+                let has_way_in =
+                    |manifest: Manifest| manifest.entry.is_some() || !manifest.command.is_empty();
+                fs::read_to_string(folder.join("__init__.py"))
+                    .is_ok_and(|code| code.lines().any(registers) && !code.contains("astrbot.core"))
+                    && !self.manifest().ok().flatten().is_some_and(has_way_in)
+            }
         }
     }
 

@@ -4,11 +4,13 @@ use std::path::PathBuf;
 
 use hermes_api::{HookPoint, Secrets};
 use hermes_config::Capability;
+use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Phase, Plugin, Source};
+use super::{Latency, Phase, Plugin, Source};
+use crate::LogLine;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "UPPERCASE")]
 pub enum State {
     Loading,
@@ -26,7 +28,7 @@ impl State {
     }
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Status {
     pub name: String,
@@ -55,9 +57,28 @@ pub struct Status {
     /// How often its process has been replaced since it was loaded.
     pub restarts: u64,
     pub breaker_open: bool,
+    /// At 0 it gets no new calls.
+    pub weight: f64,
+    pub calls: u64,
+    /// Of its last 200 calls.
+    pub p95_ms: Option<f64>,
+    /// Its target for that.
+    pub slo_p95_ms: Option<u64>,
+}
+
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct Details {
+    #[serde(flatten)]
+    pub status: Status,
+    pub latencies: Vec<Latency>,
+    pub logs: Vec<LogLine>,
 }
 
 impl Plugin {
+    pub fn details(&self, secrets: &Secrets) -> Details {
+        Details { status: self.status(secrets), latencies: self.timings.latest(), logs: self.logbook.lines() }
+    }
+
     pub fn status(&self, secrets: &Secrets) -> Status {
         let condition = self.condition.borrow().clone();
         let (manifest, offer) = (condition.manifest.as_deref(), condition.offer.as_deref());
@@ -101,6 +122,10 @@ impl Plugin {
             pid: health.as_ref().and_then(|health| health.pid),
             service_port: instance.and_then(|instance| instance.port),
             restarts: health.as_ref().map_or(0, |health| health.restarts),
+            weight: condition.weight(),
+            calls: self.timings.calls(),
+            p95_ms: self.timings.p95_ms(),
+            slo_p95_ms: condition.policy.slo_p95_ms,
             breaker_open: instance.is_some_and(|instance| instance.breaker.is_open()),
         }
     }

@@ -7,7 +7,7 @@ use hermes_config::{Definition, Project, Resources};
 use serde_json::Value;
 use tokio::process::Command;
 
-use super::Desk;
+use super::{Desk, Logbook};
 
 /// Where an agent's children run, and what they may know.
 #[derive(Clone, Default)]
@@ -50,6 +50,7 @@ pub(crate) struct Launch {
     pub remedy: &'static str,
     /// Takes its calls and notifications.
     pub desk: Option<Arc<dyn Desk>>,
+    pub logbook: Option<Arc<Logbook>>,
     pub startup: Duration,
     /// The time between SIGTERM and SIGKILL.
     pub grace: Duration,
@@ -77,6 +78,7 @@ impl Launch {
             surroundings,
             remedy,
             desk: None,
+            logbook: None,
             // Long enough to import a large numeric library from a cold disk.
             startup: Duration::from_secs(60),
             grace: Duration::ZERO,
@@ -85,6 +87,11 @@ impl Launch {
             service: None,
             keeps_running: false,
         }
+    }
+
+    pub fn warn(&self, message: &str) {
+        tracing::warn!(agent = self.surroundings.agent, "{message}");
+        self.logbook.iter().for_each(|logbook| logbook.keep("warning", message));
     }
 
     pub(super) fn command(&self, program: &Program, input: Stdio) -> Command {

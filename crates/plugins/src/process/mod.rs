@@ -4,6 +4,7 @@ mod family;
 mod launch;
 mod life;
 pub(crate) mod linux;
+mod logbook;
 mod output;
 mod seat;
 mod serving;
@@ -19,6 +20,8 @@ use hermes_protocol::{
 };
 pub use launch::Surroundings;
 pub(crate) use launch::{Launch, Program};
+pub use logbook::LogLine;
+pub(crate) use logbook::Logbook;
 pub(crate) use seat::Seat;
 pub(crate) use serving::{ChunkSink, Serving, Terms};
 pub(crate) use supervisor::Supervisor;
@@ -46,7 +49,7 @@ struct Process {
 
 impl Process {
     fn spawn(launch: &Launch) -> Result<Self> {
-        let Launch { label, surroundings, .. } = launch;
+        let Launch { label, .. } = launch;
         let cannot_start = |program: &Program, cause: std::io::Error| {
             Error::new(ErrorKind::NotFound, format!("{} can't be started: {cause}", program.path.display()))
                 .remedy(launch.remedy)
@@ -62,7 +65,7 @@ impl Process {
         let (Some(stdin), Some(stdout)) = (child.stdin.take(), child.stdout.take()) else {
             return Err(cannot_start(&launch.program, std::io::ErrorKind::BrokenPipe.into()));
         };
-        let output = Arc::new(Output::new(&surroundings.agent, label, &surroundings.secrets));
+        let output = Arc::new(Output::new(launch));
         let mut printing = vec![output.follow(child.stderr.take())];
         if let Some(service) = &mut service {
             printing.extend([output.follow(service.stdout.take()), output.follow(service.stderr.take())]);

@@ -13,6 +13,8 @@ use tokio::{
     task::JoinHandle,
 };
 
+use super::{Launch, Logbook};
+
 const MAX_LINE_BYTES: usize = 16 << 10;
 const MAX_LINES_A_SECOND: usize = 200;
 /// How many of the last lines are kept to explain a death.
@@ -22,6 +24,7 @@ pub(super) struct Output {
     agent: String,
     label: String,
     secrets: Secrets,
+    logbook: Option<Arc<Logbook>>,
     state: Mutex<State>,
 }
 
@@ -33,14 +36,10 @@ struct State {
 }
 
 impl Output {
-    pub fn new(agent: &str, label: &str, secrets: &Secrets) -> Self {
+    pub fn new(Launch { label, surroundings, logbook, .. }: &Launch) -> Self {
         let state = State { last_lines: VecDeque::new(), second: Instant::now(), lines_this_second: [0; 2] };
-        Self {
-            agent: agent.to_owned(),
-            label: label.to_owned(),
-            secrets: secrets.clone(),
-            state: Mutex::new(state),
-        }
+        let (agent, secrets) = (surroundings.agent.clone(), surroundings.secrets.clone());
+        Self { agent, label: label.clone(), secrets, logbook: logbook.clone(), state: Mutex::new(state) }
     }
 
     pub fn follow(
@@ -88,7 +87,12 @@ impl Output {
 
     fn log(&self, level: &str, message: &str) {
         let (agent, label) = (&self.agent, &self.label);
-        match (self.count_line(level == "error"), level) {
+        let count = self.count_line(level == "error");
+        let kept = ["info", "warning", "error"]
+            .into_iter()
+            .find(|&known| known == level && count < MAX_LINES_A_SECOND);
+        self.logbook.iter().zip(kept).for_each(|(logbook, level)| logbook.keep(level, message));
+        match (count, level) {
             (MAX_LINES_A_SECOND, _) => tracing::warn!(agent, "{label}: too much output; some is left out"),
             (MAX_LINES_A_SECOND.., _) => {}
             (_, "error") => tracing::error!(agent, "{label}: {message}"),

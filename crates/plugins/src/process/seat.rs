@@ -2,10 +2,12 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use hermes_api::CallContext;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub(crate) struct Seat {
     room: Arc<Semaphore>,
+    label: String,
     state: Mutex<State>,
 }
 
@@ -15,9 +17,20 @@ struct State {
 }
 
 impl Seat {
-    pub async fn take(room: &Arc<Semaphore>) -> Self {
-        let permit = room.clone().acquire_owned().await.ok();
-        Self { room: room.clone(), state: Mutex::new(State { permit, errands: 0 }) }
+    /// None if the seat of a call that led to this one is lent to it. `label` stands for the room in a chain.
+    pub async fn take(room: &Arc<Semaphore>, label: &str, cx: &CallContext) -> Option<Self> {
+        if cx.chain.iter().any(|link| link == label) {
+            return None;
+        }
+        let state = Mutex::new(State { permit: room.clone().acquire_owned().await.ok(), errands: 0 });
+        Some(Self { room: room.clone(), label: label.to_owned(), state })
+    }
+
+    /// The context for calls that may use this seat.
+    pub fn lent(&self, cx: &CallContext) -> CallContext {
+        let mut cx = cx.clone();
+        cx.chain.push(self.label.clone());
+        cx
     }
 
     /// Frees the seat while the call waits for the host. What the host does may need this very plugin, or

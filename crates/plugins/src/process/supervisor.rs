@@ -21,7 +21,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 const BEARABLE_PAUSE: Duration = Duration::from_secs(2);
 
 pub(crate) struct Supervisor {
-    launch: Launch,
+    pub launch: Launch,
     /// Held while a process starts, so that callers share one.
     starting: tokio::sync::Mutex<()>,
     stopped: CancellationToken,
@@ -115,7 +115,7 @@ impl Supervisor {
         if state.current.take_if(|current| Arc::ptr_eq(current, lost)).is_none() {
             return;
         }
-        tracing::warn!(agent = self.launch.surroundings.agent, "{}, and will be replaced", cause.message);
+        self.launch.warn(&format!("{}, and will be replaced", cause.message));
         if lost.since.elapsed() > LONGEST_PAUSE {
             state.losses = 0;
         }
@@ -131,11 +131,7 @@ impl Supervisor {
         while let Some(due) = due() {
             sleep_until(due).await;
             if let Err(error) = self.start().await {
-                tracing::warn!(
-                    agent = self.launch.surroundings.agent,
-                    "the {} can't be restarted: {error}",
-                    self.launch.label
-                );
+                self.launch.warn(&format!("the {} can't be restarted: {error}", self.launch.label));
             }
         }
     }

@@ -51,10 +51,13 @@ impl Service for Wire {
         let parent = request.params["parent"].as_u64().and_then(|id| self.parents().get(&id).cloned());
         let Some(parent) = parent else { return desk.call(request, None).await };
         let answering = async {
-            let errand = desk.call(request, Some(&parent.cx));
             match &parent.seat {
-                Some(seat) => seat.vacant_during(errand).await,
-                None => errand.await,
+                // The call may be hard at work while some other thread asks, so it keeps its seat and lends it.
+                Some(seat) if request.params["guessed"] == true => {
+                    desk.call(request, Some(&seat.lent(&parent.cx))).await
+                }
+                Some(seat) => seat.vacant_during(desk.call(request, Some(&parent.cx))).await,
+                None => desk.call(request, Some(&parent.cx)).await,
             }
         };
         parent.over.run_until_cancelled(answering).await.unwrap_or_else(|| Err(Error::cancelled()))

@@ -48,10 +48,11 @@ pub(crate) fn extension(plugin: &Arc<Plugin>, events: &Arc<EventQueue>) -> Optio
         |points| Arc::new(PluginHook { plugin: plugin.clone(), points, fails_closed }) as Arc<dyn Hook>;
     let Some(offer) = condition.in_service() else {
         // A guard that doesn't load has failed too, and nothing may get past it.
-        let is_barred = fails_closed && !matches!(condition.phase, Phase::Disabled);
+        let is_barred =
+            fails_closed && !matches!(condition.phase, Phase::Disabled) && !condition.is_drained();
         return is_barred.then(|| Extension {
             name,
-            hook: Some(hook(vec![HookPoint::OnMessage])),
+            hook: Some(hook(vec![HookPoint::OnMessage, HookPoint::OnToolCall, HookPoint::OnResponse])),
             ..Default::default()
         });
     };

@@ -1,4 +1,4 @@
-//! What `hermes plugins enable`, `disable` and `reload` have ordered. It is stored, which is both how it
+//! What `hermes plugins` and the server's callers have ordered. It is stored, which is both how it
 //! lasts and how it reaches agents that are running.
 
 use std::collections::BTreeMap;
@@ -6,17 +6,19 @@ use std::collections::BTreeMap;
 use hermes_api::{KeyValue, Result};
 use hermes_config::{Project, same_name};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::records;
 
 /// The 1 is the version of the stored value.
 const KEY: &str = "plugins/1/controls";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Order {
     Enable,
     Disable,
     Reload,
+    Weigh(f64),
     /// The plugin has been removed.
     Forget,
 }
@@ -24,32 +26,58 @@ pub enum Order {
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Controls(BTreeMap<String, Control>);
 
-#[derive(Default, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Default, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Control {
-    enabled: Option<bool>,
-    /// What the config said when `enabled` was ordered. Once it says something else, that is the later word.
-    configured: Option<bool>,
+struct Control {
+    enabled: Option<Ordered<bool>>,
+    weight: Option<Ordered<f64>>,
+    /// The number of the latest order that calls for a load.
+    load: u64,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Ordered<T> {
+    value: T,
+    /// What the config said at the time. Once it says something else, that is the later word.
+    configured: Value,
     /// Counts up over all plugins, so that the latest order can be told when one plugin goes by two names.
     number: u64,
-    reloads: u64,
+}
+
+/// The orders that stand for one plugin.
+#[derive(Default)]
+pub(super) struct Standing {
+    pub enabled: Option<bool>,
+    pub weight: Option<f64>,
+    /// It changes with each order that calls for a load.
+    pub load: u64,
+}
+
+/// What the config says for `enabled` and `weight`.
+fn configured(project: &Project, names: &[String]) -> [Value; 2] {
+    let Some((_, settings)) = project.plugin_settings(names) else { return Default::default() };
+    [settings.enabled.into(), settings.own.get("weight").cloned().unwrap_or_default()]
 }
 
 impl Order {
     pub async fn give(self, plugin: &str, project: &Project, store: &dyn KeyValue) -> Result<()> {
-        let configured = project.agents[0].enables(plugin);
-        let apply = |controls: &mut Controls| {
-            let control = controls.of(&[plugin.to_owned()]);
-            let number = controls.0.values().map(|control| control.number + 1).max().unwrap_or_default();
-            controls.0.retain(|name, _| !same_name(name, plugin));
-            let control = match self {
-                Self::Enable | Self::Disable => {
-                    Control { enabled: Some(self == Self::Enable), configured, number, ..control }
-                }
-                Self::Reload => Control { reloads: control.reloads + 1, ..control },
-                Self::Forget => return,
+        let apply = |Controls(controls): &mut Controls| {
+            let latest = |control: &Control| {
+                control.load.max(control.weight.as_ref().map_or(0, |weight| weight.number))
             };
-            controls.0.insert(plugin.to_owned(), control);
+            let number = controls.values().map(latest).max().unwrap_or_default() + 1;
+            let [enabled, weight] = configured(project, &[plugin.to_owned()]);
+            let control = controls.entry(plugin.to_owned()).or_default();
+            match self {
+                Self::Enable | Self::Disable => {
+                    control.enabled =
+                        Some(Ordered { value: self == Self::Enable, configured: enabled, number });
+                    control.load = number;
+                }
+                Self::Reload => control.load = number,
+                Self::Weigh(value) => control.weight = Some(Ordered { value, configured: weight, number }),
+                Self::Forget => controls.retain(|name, _| !same_name(name, plugin)),
+            }
         };
         records::change(store, KEY, apply).await
     }
@@ -60,17 +88,21 @@ impl Controls {
         records::read(store, KEY).await
     }
 
-    pub fn of(&self, names: &[String]) -> Control {
+    pub fn standing(&self, project: &Project, names: &[String]) -> Standing {
+        fn latest<'a, T: Copy + 'a>(
+            orders: impl Iterator<Item = &'a Ordered<T>>,
+            configured: &Value,
+        ) -> Option<T> {
+            let order = orders.max_by_key(|order| order.number)?;
+            (configured.is_null() || *configured == order.configured).then_some(order.value)
+        }
         let is_ours = |known: &&String| names.iter().any(|name| same_name(known, name));
-        let all = || self.0.keys().filter(is_ours).map(|known| self.0[known]);
-        let latest = all().filter(|control| control.enabled.is_some()).max_by_key(|control| control.number);
-        Control { reloads: all().map(|control| control.reloads).sum(), ..latest.unwrap_or_default() }
-    }
-}
-
-impl Control {
-    /// The order that stands, given what the config says now.
-    pub fn standing(self, configured: Option<bool>) -> Option<bool> {
-        self.enabled.filter(|_| configured.is_none() || configured == self.configured)
+        let (all, [enabled, weight]) =
+            (|| self.0.keys().filter(is_ours).map(|known| &self.0[known]), configured(project, names));
+        Standing {
+            enabled: latest(all().flat_map(|control| &control.enabled), &enabled),
+            weight: latest(all().flat_map(|control| &control.weight), &weight),
+            load: all().map(|control| control.load).max().unwrap_or_default(),
+        }
     }
 }

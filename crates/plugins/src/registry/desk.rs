@@ -3,11 +3,11 @@
 use std::{
     path::PathBuf,
     sync::{Arc, Weak},
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use async_trait::async_trait;
-use hermes_api::{CallContext, Error, ErrorKind, Host, Object, Result};
+use hermes_api::{CallContext, Error, ErrorKind, HookPoint, Host, Object, Result};
 use hermes_protocol::{
     Request,
     plugin::{Callback, PREVIEW, WROTE},
@@ -16,8 +16,8 @@ use serde_json::{Value, json};
 
 use super::{Registry, alive, keeper::Brief};
 use crate::{
-    State,
-    plugin::{Offer, Plugin, Purpose},
+    State, Status,
+    plugin::{Condition, Offer, Plugin, Purpose},
     process::Desk,
 };
 
@@ -49,7 +49,7 @@ impl Desk for Reception {
                 Error::new(ErrorKind::Input, format!("the host can't take this call: {error}"))
             })?;
         let registry = alive(&self.registry)?;
-        let cx = cx.cloned().unwrap_or_else(|| CallContext::new("", DETACHED_LIMIT));
+        let cx = cx.cloned().unwrap_or_else(|| self.detached());
         Ok(match callback {
             Callback::Tool { name, arguments } => {
                 json!({"content": host(&registry, &cx).await?.call_tool(name, arguments, cx).await?})
@@ -57,11 +57,7 @@ impl Desk for Reception {
             Callback::Complete { messages } => {
                 json!({"message": host(&registry, &cx).await?.complete(messages, cx).await?})
             }
-            Callback::List {} => {
-                let statuses =
-                    registry.plugins().into_iter().map(|plugin| plugin.status(&registry.project().secrets));
-                json!({"plugins": statuses.filter(|plugin| plugin.status == State::Active).collect::<Vec<_>>()})
-            }
+            Callback::List {} => json!({"plugins": self.others(&registry).await}),
             Callback::Invoke(invoke) => {
                 let cx = cx.entering(&format!("{}.{}", invoke.plugin, invoke.method))?;
                 registry.find(&invoke.plugin)?.call(&invoke, Purpose::Tool, &cx).await?
@@ -71,12 +67,11 @@ impl Desk for Reception {
     }
 
     fn notice(&self, method: &str, params: Value) {
-        let plugin = self.caller.as_ref().and_then(|caller| caller.plugin.upgrade());
-        let Some((registry, plugin)) = self.registry.upgrade().zip(plugin) else { return };
+        let Some((registry, plugin)) = self.registry.upgrade().zip(self.plugin()) else { return };
         match (method, params["path"].as_str().map(PathBuf::from)) {
             (WROTE, Some(path)) => plugin.condition.send_modify(|condition| {
-                if condition.written.len() < MAX_WRITTEN {
-                    Arc::make_mut(&mut condition.written).insert(path);
+                if condition.written.len() < MAX_WRITTEN || condition.written.contains_key(&path) {
+                    Arc::make_mut(&mut condition.written).insert(path, SystemTime::now());
                 }
             }),
             (PREVIEW, _) if plugin.condition.borrow().is_loading() => {
@@ -91,6 +86,34 @@ impl Desk for Reception {
 }
 
 impl Reception {
+    fn plugin(&self) -> Option<Arc<Plugin>> {
+        self.caller.as_ref()?.plugin.upgrade()
+    }
+
+    /// The caller may be starting, and then its own hooks would wait for it while it waits for them.
+    fn detached(&self) -> CallContext {
+        let hooks =
+            |name| [HookPoint::OnToolCall, HookPoint::OnError].map(|point| point.label(name)).to_vec();
+        let name = self.plugin().map(|plugin| plugin.name());
+        CallContext {
+            chain: name.as_deref().map(hooks).unwrap_or_default(),
+            ..CallContext::new("", DETACHED_LIMIT)
+        }
+    }
+
+    /// Those that can be called, now or once they have started. Which those are must not depend on who starts first.
+    async fn others(&self, registry: &Registry) -> Vec<Status> {
+        let (mut changes, own) = (registry.published.subscribe(), self.plugin().map(|plugin| plugin.name()));
+        let is_known = |plugin: &Condition| plugin.offer.is_some() || own.as_ref() == Some(&plugin.name);
+        let known =
+            async { while !registry.loading(is_known).is_empty() && changes.changed().await.is_ok() {} };
+        let _ = tokio::time::timeout(AGENT_PATIENCE, known).await;
+        let offering =
+            registry.plugins().into_iter().filter(|plugin| plugin.condition.borrow().in_service().is_some());
+        let statuses = offering.map(|plugin| plugin.status(&registry.project().secrets));
+        statuses.filter(|plugin| plugin.status != State::Inactive).collect()
+    }
+
     /// A plugin with no manifest was started before its name was known. If the config has something else to
     /// say under that name, it has to start again.
     fn settings(&self, registry: &Registry, name: String) -> Result<&Object> {

@@ -3,23 +3,20 @@
 use std::{sync::Arc, time::Duration};
 
 use hermes_api::{CancellationToken, Error, ErrorKind, Result};
-use hermes_config::{Manifest, PluginSettings, Project, Reload, same_name};
+use hermes_config::{Capability, Manifest, PluginSettings, Policy, Project, Reload};
 use tokio::time::{Instant, sleep};
 use tokio_util::{sync::DropGuard, task::TaskTracker};
 
 use super::{
     Controls, Member, Registry,
-    controls::Control,
     desk::{Caller, Reception},
 };
 use crate::{
     LIFE_CYCLE, Sdk,
-    plugin::{Claim, Instance, Ledger, Memo, Offer, Phase, Plugin, Recipe, Stamps},
+    plugin::{Claim, Instance, Ledger, Memo, Offer, Phase, Plugin, Recipe, SETTLING, Stamps},
 };
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
-/// Files that stay as they are for this long have been saved whole.
-pub(super) const SETTLING: Duration = Duration::from_millis(100);
 /// A plugin that takes longer to start has its offer remembered.
 const SLOW: Duration = Duration::from_secs(1);
 
@@ -28,20 +25,21 @@ const SLOW: Duration = Duration::from_secs(1);
 pub(super) struct Brief {
     /// The name that its settings are under, and the settings.
     settings: Option<(String, PluginSettings)>,
-    control: Control,
+    ordered: Option<bool>,
+    order: u64,
     python: Option<String>,
     dotenv: Vec<(String, String)>,
 }
 
 impl Brief {
     pub fn of(plugin: &Plugin, (project, controls): &(Arc<Project>, Arc<Controls>)) -> Self {
-        let (config, names) = (&project.agents[0].config, plugin.names());
-        let settings =
-            names.iter().find_map(|name| config.plugins.iter().find(|(key, _)| same_name(key, name)));
+        let names = plugin.names();
+        let (settings, standing) = (project.plugin_settings(&names), controls.standing(project, &names));
         Self {
             settings: settings.map(|(name, settings)| (name.clone(), settings.clone())),
-            control: controls.of(&names),
-            python: config.agent.python.clone(),
+            ordered: standing.enabled,
+            order: standing.load,
+            python: project.agents[0].config.agent.python.clone(),
             dotenv: project.dotenv.clone(),
         }
     }
@@ -55,8 +53,8 @@ impl Brief {
                     .remedy(format!("run `hermes plugins enable {}`", plugin.name())),
             )
         };
-        match (self.control.standing(configured), configured) {
-            (Some(false), _) => off("it was disabled with `hermes plugins disable`"),
+        match (self.ordered, configured) {
+            (Some(false), _) => off("it has been disabled"),
             (None, Some(false)) => off("it is disabled in the config"),
             _ if plugin.source.is_foreign() => Some(Error::new(
                 ErrorKind::Config,
@@ -96,11 +94,12 @@ pub(super) async fn keep(registry: Arc<Registry>, Member { plugin, events, remov
     let following = async {
         loop {
             let manifest = keeper.read_manifest(tenure.is_some());
-            let inputs = keeper.inputs();
+            let inputs = keeper.inputs(&Stamps::default());
             let loading = async {
                 let outcome = keeper.load(manifest, &inputs, &mut tenure).await;
                 if Brief::of(&keeper.plugin, &keeper.registry.inputs().clone()) == inputs.brief {
-                    outcome.unwrap_or_else(|error| keeper.fail(error, tenure.is_some()));
+                    outcome.unwrap_or_else(|error| keeper.fail(error, &inputs.brief, tenure.is_some()));
+                    keeper.plugin.condition.send_modify(|condition| condition.obeyed = inputs.brief.order);
                     std::future::pending().await
                 }
             };
@@ -116,6 +115,7 @@ pub(super) async fn keep(registry: Arc<Registry>, Member { plugin, events, remov
         () = following => {}
     }
     keeper.withdraw(Phase::Disabled, Error::new(ErrorKind::Unavailable, "it has been removed or stopped"));
+    keeper.plugin.condition.send_modify(|condition| condition.obeyed = u64::MAX);
     drop(tenure);
     keeper.versions.wait().await;
 }
@@ -130,40 +130,47 @@ impl Keeper {
         Ok(manifest)
     }
 
-    fn files(&self) -> Stamps {
+    fn files(&self, earlier: &Stamps) -> Stamps {
         let manifest = self.plugin.condition.borrow().manifest.clone();
-        Stamps::of_plugin(&self.plugin.source, manifest.as_ref().map_or(&[], |manifest| &manifest.command))
+        Stamps::of_plugin(
+            &self.plugin.source,
+            manifest.as_ref().map_or(&[], |manifest| &manifest.command),
+            earlier,
+        )
     }
 
-    fn inputs(&self) -> Inputs {
+    fn inputs(&self, earlier: &Stamps) -> Inputs {
         let latest = self.registry.inputs().clone();
         let has_rival = self.registry.roster().name_clash(&self.plugin).is_some();
         Inputs {
             brief: Brief::of(&self.plugin, &latest),
             project: latest.0,
-            files: Arc::new(self.files()),
+            files: Arc::new(self.files(earlier)),
             has_rival,
         }
     }
 
     async fn changed(&self, since: &Inputs) {
-        let differ = |a: &Stamps, b: &Stamps| a.differ(b, &self.plugin.condition.borrow().written.clone());
+        let is_edited = |now: &Stamps, then: &Stamps| {
+            now.is_edited_since(then, &self.plugin.condition.borrow().written.clone())
+        };
+        let mut seen = since.files.clone();
         loop {
             sleep(LOOK_EVERY).await;
-            let now = self.inputs();
-            if now.brief != since.brief
-                || now.has_rival != since.has_rival
-                || differ(&now.files, &since.files)
+            let now = self.inputs(&seen);
+            seen = now.files;
+            if now.brief == since.brief && now.has_rival == since.has_rival && !is_edited(&seen, &since.files)
             {
-                sleep(SETTLING).await;
-                // By now the plugin has also said whether it was the one that wrote.
-                let is_edited = differ(&now.files, &since.files);
-                if !is_edited && (now.brief != since.brief || now.has_rival != since.has_rival) {
-                    return;
-                }
-                if is_edited && !differ(&now.files, &self.files()) && self.plugin.source.is_there() {
-                    return;
-                }
+                continue;
+            }
+            sleep(SETTLING).await;
+            // By now the plugin has also said whether it was the one that wrote.
+            let is_due = match is_edited(&seen, &since.files) {
+                true => !is_edited(&self.files(&seen), &seen) && self.plugin.source.is_there(),
+                false => now.brief != since.brief || now.has_rival != since.has_rival,
+            };
+            if is_due {
+                return;
             }
         }
     }
@@ -205,6 +212,14 @@ impl Keeper {
             registry.roster().takeover_clash(plugin, &offer).map_or(Ok(()), Err)?;
         }
 
+        if tenure.is_none()
+            && offer.provides.contains(&Capability::Memory)
+            && registry.has_passed_over(plugin)
+        {
+            tracing::warn!(
+                "the memory plugin {name} is not used, since the store was chosen when the agent started"
+            );
+        }
         let version = offer.version.clone();
         registry.update(plugin, |condition| {
             condition.adopt(manifest);
@@ -214,7 +229,9 @@ impl Keeper {
         });
         *tenure = Some(new);
         let (name, done) = (plugin.name(), if is_reload { "reloaded" } else { "loaded" });
-        tracing::info!(target: LIFE_CYCLE, "plugin {} {done}", format!("{name} {version}").trim_end());
+        let news = format!("plugin {} {done}", format!("{name} {version}").trim_end());
+        tracing::info!(target: LIFE_CYCLE, "{news}");
+        plugin.logbook.keep("info", &news);
         Ok(())
     }
 
@@ -285,6 +302,7 @@ impl Keeper {
             brief: inputs.brief.clone(),
             config: recipe.config(claim.port),
         };
+        launch.logbook = Some(self.plugin.logbook.clone());
         launch.desk =
             Some(Arc::new(Reception { registry: Arc::downgrade(&self.registry), caller: Some(caller) }));
         let instance = Arc::new(Instance::new(launch, recipe.settings.policy.clone()));
@@ -299,13 +317,19 @@ impl Keeper {
         Ok(tenure)
     }
 
-    fn fail(&self, error: Error, is_serving: bool) {
+    fn fail(&self, error: Error, brief: &Brief, is_serving: bool) {
         let (name, error) = (self.plugin.name(), self.registry.project().secrets.redact_error(error));
+        self.plugin.logbook.keep("error", &error.to_string());
         if is_serving {
             tracing::warn!(target: LIFE_CYCLE, "plugin {name} keeps its last working version: {error}");
             self.registry.update(&self.plugin, |condition| condition.error = Some(error));
         } else {
             tracing::warn!(target: LIFE_CYCLE, "plugin {name} is INACTIVE: {error}");
+            // The mistake may be what kept its policy from being read, and a guard must stay shut even then.
+            let (settings, folder) =
+                (brief.settings.as_ref().map(|(_, settings)| settings), self.plugin.source.manifest_folder());
+            let is_guard = Policy::looks_fail_closed(folder, settings);
+            self.plugin.condition.send_modify(|condition| condition.policy.fail_closed = is_guard);
             self.withdraw(Phase::Failed, error);
         }
     }

@@ -8,6 +8,7 @@ mod scout;
 mod trial;
 
 use std::{
+    collections::HashSet,
     path::{Path, PathBuf},
     sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
     time::Duration,
@@ -26,8 +27,8 @@ pub use trial::Trial;
 
 pub use crate::plugin::configured_python;
 use crate::{
-    PluginMemory, PluginModel, Status,
-    plugin::{Condition, Ledger, Plugin, discover},
+    Details, Edits, Measured, PluginMemory, PluginModel, Status,
+    plugin::{Condition, Ledger, Meter, Plugin, discover},
     process::Desk,
     providers::{self, EventQueue, Finder},
 };
@@ -52,6 +53,9 @@ struct Registry {
     published: watch::Sender<Vec<Arc<Extension>>>,
     /// Serves the calls that plugins make outside any task.
     host: watch::Sender<Option<Arc<dyn Host>>>,
+    /// Held while the orders are read, so that an earlier reading can't replace a later one.
+    reading_orders: tokio::sync::Mutex<()>,
+    meter: Meter,
     ledger: Ledger,
     closing: CancellationToken,
     tasks: TaskTracker,
@@ -63,6 +67,8 @@ struct Roster {
     members: Vec<Member>,
     /// The agents' own tools, each with where it is written.
     reserved: Vec<(String, String)>,
+    /// The plugins that some agent has taken for its memory.
+    stores: HashSet<String>,
 }
 
 #[derive(Clone)]
@@ -95,7 +101,7 @@ pub async fn locate(project: &Project) -> Vec<(String, Option<PathBuf>)> {
 
 impl Plugins {
     /// Finds the plugins, and the one in the folder `also`, and starts them side by side. From now on it
-    /// follows their files, the config, and the orders in `store`.
+    /// follows their files, and the orders in `store`.
     pub async fn start(project: &Project, store: Arc<dyn KeyValue>, also: Option<&Path>) -> Self {
         let registry = Arc::new(Registry {
             store,
@@ -103,6 +109,8 @@ impl Plugins {
             roster: Mutex::default(),
             published: watch::Sender::default(),
             host: watch::Sender::default(),
+            reading_orders: Default::default(),
+            meter: Meter::default(),
             ledger: Ledger::default(),
             closing: CancellationToken::new(),
             tasks: TaskTracker::new(),
@@ -138,9 +146,54 @@ impl Plugins {
         Ok(self.registry.find(name)?.status(&self.registry.project().secrets))
     }
 
-    /// Keeps a tool's name for one of the agents' own.
-    pub fn reserve(&self, tools: impl IntoIterator<Item = (String, String)>) {
-        self.registry.roster().reserved.extend(tools);
+    pub fn details(&self, name: &str) -> Result<Details> {
+        Ok(self.registry.find(name)?.details(&self.registry.project().secrets))
+    }
+
+    /// Stores an order, and returns once the plugin has followed it, for better or worse.
+    pub async fn order(&self, name: &str, order: Order) -> Result<Status> {
+        let (plugin, project) = (self.registry.find(name)?, self.registry.project());
+        order.give(&plugin.name(), &project, &*self.registry.store).await?;
+        self.registry.read_orders().await?;
+        let (mut changes, load) = (
+            plugin.condition.subscribe(),
+            self.registry.inputs().1.clone().standing(&project, &plugin.names()).load,
+        );
+        if !matches!(order, Order::Weigh(_)) {
+            let _ = changes.wait_for(|condition| condition.obeyed >= load).await;
+        }
+        Ok(plugin.status(&project.secrets))
+    }
+
+    /// Plugins whose settings differ in `project` reload.
+    pub fn configure(&self, project: &Project) {
+        self.registry.inputs().0 = Arc::new(project.clone());
+        self.registry.publish();
+    }
+
+    /// From now on, configures itself whenever the config is saved.
+    pub fn follow_config(&self) {
+        let (registry, mut edits) = (self.registry.clone(), Edits::of_settings(&self.registry.project()));
+        self.registry.tasks.spawn(self.registry.closing.clone().run_until_cancelled_owned(async move {
+            loop {
+                match edits.next().await {
+                    Ok(project) => registry.inputs().0 = Arc::new(project),
+                    Err(error) => {
+                        tracing::warn!("plugins keep their settings, since the config doesn't load: {error}")
+                    }
+                }
+            }
+        }));
+    }
+
+    /// Has `meter` told of each call. Only the first meter counts.
+    pub fn measure(&self, meter: impl Fn(Measured<'_>) + Send + Sync + 'static) {
+        let _ = self.registry.meter.set(Box::new(meter));
+    }
+
+    /// Keeps these tools' names, each with where it is written, for the agents' own.
+    pub fn reserve(&self, tools: Vec<(String, String)>) {
+        self.registry.roster().reserved = tools;
         self.registry.publish();
     }
 
@@ -155,6 +208,7 @@ impl Plugins {
 
     /// It fails for as long as the plugin is inactive.
     pub fn memory(&self, name: &str) -> PluginMemory {
+        self.registry.roster().stores.insert(name.to_owned());
         let (project, store) = (self.registry.project(), self.registry.store.clone());
         let (main_agent, locks) = (project.agents[0].name.clone(), project.path("data/locks"));
         PluginMemory::new(name.to_owned(), self.finder(name), main_agent, store, locks)
@@ -222,6 +276,22 @@ impl Registry {
         self.inputs().0.clone()
     }
 
+    async fn read_orders(&self) -> Result<()> {
+        let _alone = self.reading_orders.lock().await;
+        let controls = Controls::read(&*self.store).await?;
+        if *self.inputs().1 != controls {
+            self.inputs().1 = Arc::new(controls);
+            self.publish();
+        }
+        Ok(())
+    }
+
+    /// Whether the agents have been built, and none keeps its memory in this plugin.
+    fn has_passed_over(&self, plugin: &Plugin) -> bool {
+        let has_started = self.host.borrow().is_some();
+        has_started && !self.roster().stores.iter().any(|name| plugin.is_called(name))
+    }
+
     fn roster(&self) -> MutexGuard<'_, Roster> {
         self.roster.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -262,6 +332,13 @@ impl Registry {
     }
 
     fn publish_from(&self, roster: &Roster) {
+        let (project, controls) = self.inputs().clone();
+        for Member { plugin, .. } in &roster.members {
+            let weight = controls.standing(&project, &plugin.names()).weight;
+            plugin.condition.send_if_modified(|condition| {
+                std::mem::replace(&mut condition.ordered_weight, weight) != weight
+            });
+        }
         roster.mark_clashes();
         let mut members: Vec<_> = roster.members.iter().collect();
         members.sort_by_cached_key(|member| {

@@ -1,4 +1,4 @@
-//! Notices plugins that come and go, edits to the config, and orders.
+//! Notices plugins that come and go, and orders.
 
 use std::{
     collections::HashSet,
@@ -7,12 +7,11 @@ use std::{
     time::Duration,
 };
 
-use hermes_config::Project;
 use tokio::time::sleep;
 
-use super::{Controls, Member, Registry, keeper};
+use super::{Member, Registry, keeper};
 use crate::{
-    plugin::{Plugin, Source, Stamps, discover},
+    plugin::{Plugin, Source, discover},
     providers::EventQueue,
 };
 
@@ -21,7 +20,6 @@ const LOOK_EVERY: Duration = Duration::from_millis(500);
 struct Scout {
     registry: Arc<Registry>,
     also: Option<PathBuf>,
-    config: Stamps,
     /// What the last look found.
     found: Vec<Source>,
     next_rank: u64,
@@ -31,61 +29,26 @@ struct Scout {
 
 /// Looks once before it returns, and from then on in the background.
 pub(super) async fn begin(registry: &Arc<Registry>, also: Option<&Path>) {
-    let config = Stamps::of(registry.project().sources());
     let (registry, also) = (registry.clone(), also.map(Path::to_owned));
-    let mut scout = Scout {
-        registry: registry.clone(),
-        also,
-        config,
-        found: Vec::new(),
-        next_rank: 0,
-        said: HashSet::new(),
-    };
+    let mut scout =
+        Scout { registry: registry.clone(), also, found: Vec::new(), next_rank: 0, said: HashSet::new() };
     scout.look(true).await;
     registry.tasks.spawn(registry.closing.clone().run_until_cancelled_owned(async move {
         loop {
             sleep(LOOK_EVERY).await;
-            scout.follow_config().await;
             scout.look(false).await;
         }
     }));
 }
 
 impl Scout {
-    async fn follow_config(&mut self) {
-        let project = self.registry.project();
-        let stamps = Stamps::of(project.sources());
-        if stamps == self.config {
-            return;
-        }
-        // An editor may have emptied or moved the file, and not yet written it.
-        sleep(keeper::SETTLING).await;
-        if stamps != Stamps::of(project.sources()) {
-            return;
-        }
-        self.config = stamps;
-        match Project::load(&project.lookup) {
-            // With its file gone, the look-up finds some other project.
-            Ok(new) if new.folder != project.folder => {}
-            Ok(mut new) => {
-                project.secrets.absorb(&new.secrets);
-                new.secrets = project.secrets.clone();
-                self.registry.inputs().0 = Arc::new(new);
-            }
-            Err(error) => {
-                tracing::warn!("plugins keep their settings, since the config doesn't load: {error}")
-            }
-        }
-    }
-
     async fn look(&mut self, is_first: bool) {
         let registry = self.registry.clone();
         let (found, mut notices) = discover(&registry.project(), self.also.as_deref()).await;
-        if !found.is_empty() {
-            match Controls::read(&*registry.store).await {
-                Ok(controls) => registry.inputs().1 = Arc::new(controls),
-                Err(error) => notices.push(format!("what `hermes plugins` ordered can't be read: {error}")),
-            }
+        if !found.is_empty()
+            && let Err(error) = registry.read_orders().await
+        {
+            notices.push(format!("what `hermes plugins` ordered can't be read: {error}"));
         }
         notices
             .iter()
@@ -109,7 +72,12 @@ impl Scout {
             if roster.members.iter().all(|member| member.plugin.source != *source) {
                 self.next_rank += 1;
                 roster.members.push(Member {
-                    plugin: Arc::new(Plugin::new(self.next_rank, source.clone())),
+                    plugin: Arc::new(Plugin::new(
+                        self.next_rank,
+                        source.clone(),
+                        &registry.project().secrets,
+                        registry.meter.clone(),
+                    )),
                     events: Arc::new(EventQueue::new(&registry.project().secrets)),
                     removed: registry.closing.child_token(),
                 });

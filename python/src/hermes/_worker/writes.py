@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 
 def report_writes(connection: Connection) -> None:
     worker = os.getpid()
-    reported: set[str] = set()
+    reported: dict[str, float] = {}
 
     def audit(event: str, args: tuple[Any, ...]) -> None:
         # Python audits `id()` and every import too, so this line is all that most events may cost.
@@ -43,8 +44,9 @@ def report_writes(connection: Connection) -> None:
             path = os.path.abspath(path)
         except (OSError, TypeError):  # A descriptor in place of a name, or no way to tell the folder.
             return
-        if path not in reported and os.getpid() == worker:
-            reported.add(path)
+        # The host excuses a change for 2 s after it was told, so that the user's own edits still count.
+        if time.monotonic() >= reported.get(path, 0) and os.getpid() == worker:
+            reported[path] = time.monotonic() + 1
             connection.notify("plugin.wrote", {"path": path})
 
     sys.addaudithook(audit)

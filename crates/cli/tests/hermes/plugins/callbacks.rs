@@ -57,8 +57,8 @@ fn a_hook_blocks_a_callback_too_and_a_projects_own_tool_may_make_one() {
 #[test]
 fn a_plugin_may_call_back_while_it_starts() {
     let project = Project::obedient("");
-    project.returning("base", "", "'ready'");
-    project.plugin("early", "", "def initialize(self):\n    self.seen = complete(get_tool('base').run())\n@tool\ndef seen_early(self):\n    return self.seen");
+    project.plugin("base", "", "time.sleep(0.5)\n@tool\ndef base(self):\n    return 'ready'");
+    project.plugin("early", "", "def initialize(self):\n    assert PluginRegistry.get_instance().get_plugin('base')\n    self.seen = complete(get_tool('base').run())\n@tool\ndef seen_early(self):\n    return self.seen\ndef on_tool_call(self, name, arguments, context):\n    pass");
     assert_eq!(project.ask("call seen_early"), "re: ready");
 }
 
@@ -70,4 +70,15 @@ fn the_registry_reaches_other_plugins() {
     return [registry.get_plugin('adder').add(1, b=2), len(registry.get_plugins_by_type('intent')), registry.get_plugin('nobody')]";
     project.plugin("asker", "", body);
     assert_eq!(project.ask("call look"), "[3, 1, null]");
+}
+
+#[test]
+fn a_callback_from_another_thread_lets_no_second_call_in_but_may_come_back() {
+    let project = Project::obedient("");
+    let body = "@tool\ndef work(self):\n    import threading\n    note('in')
+    asking = threading.Thread(target=lambda: note(get_tool('leaf').run()))\n    asking.start()\n    asking.join()\n    note('out')
+@tool\ndef leaf(self):\n    time.sleep(0.1)\n    return 'leaf'";
+    project.plugin("busy", "", body);
+    project.ask("call work; work");
+    assert_eq!(project.notes(), ["in", "leaf", "out"].repeat(2));
 }

@@ -125,6 +125,9 @@ fn another_programs_plugin_is_not_run() {
     );
     is_inactive(&project.listed(), "theirs", &["Nous Research"]);
     assert_eq!((project.hermes(&["run", "hi"]).err, project.read("notes")), (String::new(), String::new()));
+    project.returning("ours", "", "1");
+    project.write("plugins/ours/__init__.py", "def register(ctx):\n    pass");
+    assert_eq!(project.ask("call ours"), "1");
 }
 
 #[test]

@@ -124,3 +124,30 @@ def on_error(self, error, context):\n    note('error', len(context.request_id), 
     ];
     assert_eq!(project.notes(), told);
 }
+
+#[test]
+fn a_guard_stays_shut_when_its_manifest_or_settings_are_wrong() {
+    for (keys, config) in [
+        ("fail_closed: true\ntimeout_ms: soon", ""),
+        ("Fail-Closed: yes\nbroken: [", ""),
+        ("", "plugins: {guard: {fail_closed: true, timeout_ms: soon}}"),
+    ] {
+        let project = Project::obedient(config);
+        project.plugin("guard", keys, "pass");
+        project.hermes(&["run", "hi"]).fails(1, &["blocked by the plugin guard"]);
+        project.configure("plugins: {guard: {fail_closed: false}}");
+        assert_eq!(project.ask("hi"), "re: hi");
+    }
+}
+
+#[test]
+fn a_guard_that_is_still_loading_screens_the_reply_that_waited_for_it() {
+    let project = Project::obedient("");
+    let mut chat = project.chat();
+    chat.ask("hi");
+    let body =
+        "note('importing'); time.sleep(1)\ndef on_response(self, text, context):\n    return 'screened'";
+    project.plugin("guard", "fail_closed: true", body);
+    hermes_testkit::wait_until("the import", || !project.notes().is_empty());
+    assert_eq!(chat.ask("hi"), "screened");
+}

@@ -71,6 +71,11 @@ fn a_memory_plugin_that_is_unused_or_broken_is_never_passed_over_in_silence() {
     project.hermes(&["run", "hi"]).fails(1, &["the memory plugin files failed", "no_such"]);
     project.plugin("files", "type: memory", "import no_such_module");
     project.hermes(&["run", "hi"]).fails(1, &["the memory plugin files failed", "no_such_module"]);
+    project.configure("");
+    let chat = project.chat();
+    chat.await_log("conversations go to SQLite");
+    project.plugin("files", "type: memory", FILES);
+    chat.await_log("the store was chosen when the agent started");
 }
 
 #[test]

@@ -155,3 +155,23 @@ fn an_edit_cannot_take_another_plugins_tool() {
     chat.await_log("two tools are named `b`");
     assert_eq!(chat.ask("call a; b"), "a | b");
 }
+
+#[test]
+fn generated_code_and_much_data_trigger_nothing_and_hide_no_edit() {
+    let project = Project::obedient("");
+    (0..5100).for_each(|number| project.write(&format!("plugins/count/cache/{number}.wav"), ""));
+    project.write("plugins/count/pkg/sub/core.py", "NUMBER = 1");
+    let body = "def initialize(self):\n    note('start')\n    os.system('echo X = 1 > plugins/count/made.py')
+    if len(open('notes').readlines()) == 1:\n        open('plugins/count/rules.py', 'w').write('MORE = 0')
+@tool\ndef count(self):\n    import pkg.sub.core, rules\n    return pkg.sub.core.NUMBER + rules.MORE";
+    project.write("plugins/count/made.py", "X = 1\n");
+    project.plugin("count", "", body);
+    let mut chat = project.chat();
+    count_up_to(&mut chat, 1);
+    project.write("plugins/count/pkg/sub/core.py", "NUMBER = 2");
+    count_up_to(&mut chat, 2);
+    sleep(Duration::from_millis(2100));
+    assert_eq!(project.notes().len(), 2);
+    project.write("plugins/count/rules.py", "MORE = 1");
+    count_up_to(&mut chat, 3);
+}

@@ -1,0 +1,97 @@
+use axum::{
+    Json,
+    extract::State,
+    http::{Method, StatusCode, header::CONTENT_TYPE},
+    response::IntoResponse,
+};
+use futures_util::future::try_join_all;
+use hermes_runtime::{Member, plugins};
+use hermes_telemetry::{Load, PluginState, Telemetry};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Answer, Shared};
+use crate::{catalog::Catalog, failure::Failure};
+
+#[derive(Serialize, JsonSchema)]
+struct Health {
+    status: &'static str,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Overview {
+    version: &'static str,
+    /// The main one first.
+    agents: Vec<AgentInfo>,
+    running: usize,
+    queued: usize,
+    /// Why the latest edit to the config is not applied.
+    config_error: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct AgentInfo {
+    name: String,
+    model: String,
+}
+
+pub(super) fn add(catalog: &mut Catalog) {
+    catalog.add(Method::GET, "/healthz", alive, "Whether it is alive").gives::<Health>().needs_no_token();
+    catalog.add(Method::GET, "/readyz", ready, "Whether it takes tasks").gives::<Health>().needs_no_token();
+    catalog.add(Method::GET, "/api/v1/status", status, "Its agents and its load").gives::<Overview>();
+    catalog
+        .add(Method::GET, "/metrics", metrics, "Metrics for Prometheus")
+        .gives_text(Telemetry::CONTENT_TYPE);
+}
+
+async fn alive() -> Json<Health> {
+    Json(Health { status: "ok" })
+}
+
+/// It needs no token, so it keeps the cause, which may name a host or a path, for the log.
+async fn ready(State(app): Shared) -> Answer<Health> {
+    app.check_not_draining()?;
+    let lineup = app.team.lineup();
+    let check = async |Member { records, .. }: &Member| {
+        records.memory.tail(&records.key("readiness"), 0).await.map_err(|error| {
+            tracing::warn!(agent = records.agent, "not ready: {error}");
+            let message = format!("the memory of the agent {} can't be read", records.agent);
+            Failure::new(StatusCode::SERVICE_UNAVAILABLE, "storage", message).remedy("the log says why")
+        })
+    };
+    try_join_all(lineup.members.iter().map(check)).await?;
+    Ok(Json(Health { status: "ready" }))
+}
+
+async fn status(State(app): Shared) -> Json<Overview> {
+    let lineup = app.team.lineup();
+    let agents = || lineup.members.iter().map(|member| &member.agent);
+    Json(Overview {
+        version: env!("CARGO_PKG_VERSION"),
+        agents: agents()
+            .map(|agent| AgentInfo { name: agent.name().into(), model: agent.model().into() })
+            .collect(),
+        running: agents().map(|agent| agent.workload().0).sum(),
+        queued: agents().map(|agent| agent.workload().1).sum(),
+        config_error: app.team.config_error().map(|error| error.to_string()),
+    })
+}
+
+async fn metrics(State(app): Shared) -> impl IntoResponse {
+    let (lineup, statuses) = (app.team.lineup(), app.team.plugins().statuses());
+    let plugins = statuses.iter().map(|plugin| PluginState {
+        name: &plugin.name,
+        is_active: plugin.status == plugins::State::Active,
+        breaker_open: plugin.breaker_open,
+        restarts: plugin.restarts,
+        weight: plugin.weight,
+    });
+    let load = lineup.members.iter().map(|Member { agent, .. }| {
+        let (running, queued) = agent.workload();
+        Load { agent: agent.name(), running, queued }
+    });
+    (
+        [(CONTENT_TYPE, Telemetry::CONTENT_TYPE)],
+        app.telemetry.render(&plugins.collect::<Vec<_>>(), &load.collect::<Vec<_>>()),
+    )
+}

@@ -1,0 +1,160 @@
+use axum::{
+    Json,
+    extract::State,
+    http::Method,
+    response::{IntoResponse, Response},
+};
+use hermes_runtime::{
+    Request, Session,
+    api::{Error, Event, Object, Status, Step, Task, Usage, text::excerpt},
+};
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{Answer, Shared};
+use crate::{
+    catalog::Catalog,
+    extract::{Body, Limit, Name, Params},
+    failure::{ErrorBody, Failure},
+    running::{Caller, Wording},
+};
+
+const EXCERPT_CHARS: usize = 200;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct NewTask {
+    /// What the agent should do: not blank, and at most 4 MiB.
+    #[schemars(length(min = 1))]
+    input: String,
+    /// One line of at most 256 bytes. With none, the task has no history and leaves none.
+    #[schemars(length(min = 1, max = 256))]
+    session: Option<String>,
+    /// With none, the main agent.
+    agent: Option<String>,
+    /// For handlers and plugins. The model doesn't see it.
+    metadata: Option<Object>,
+    /// For the handler.
+    params: Option<Object>,
+    /// Whether to answer with server-sent events.
+    stream: Option<bool>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Listing {
+    limit: Option<Limit>,
+}
+
+/// A task without its steps, and with its texts cut short.
+#[derive(Serialize, JsonSchema)]
+struct TaskSummary {
+    id: String,
+    agent: String,
+    session: Option<String>,
+    input: String,
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    created: Timestamp,
+    status: Status,
+    output: Option<String>,
+    error: Option<Error>,
+    usage: Usage,
+    duration_ms: u64,
+}
+
+pub(super) fn add(catalog: &mut Catalog) {
+    catalog
+        .add(Method::POST, "/api/v1/tasks", create, "Run a task")
+        .takes::<NewTask>()
+        .gives::<Task>()
+        .gives_text("text/event-stream");
+    catalog
+        .add(Method::GET, "/api/v1/tasks", list, "The latest tasks")
+        .asks::<Listing>()
+        .gives::<Vec<TaskSummary>>();
+    catalog.add(Method::GET, "/api/v1/tasks/{id}", show, "One task, with its trace").gives::<Task>();
+}
+
+async fn create(caller: Caller, Body(task, share): Body<NewTask>) -> Result<Response, Failure> {
+    let (id, mut request) = (caller.id.to_string(), Request::new(task.input));
+    request.session = task.session.clone().map_or(Session::None, Session::Named);
+    (request.metadata, request.params) = (task.metadata.unwrap_or_default(), task.params.unwrap_or_default());
+    let job = caller.admit(task.agent.as_deref(), request, share)?;
+    if task.stream == Some(true) {
+        let wording = Events { id, agent: job.agent().into(), session: task.session };
+        return Ok(job.streamed(wording));
+    }
+    Ok(Json(job.whole().await?).into_response())
+}
+
+async fn list(State(app): Shared, Params(Listing { limit }): Params<Listing>) -> Answer<Vec<TaskSummary>> {
+    let summary = |Task { opening, status, output, error, usage, duration_ms, .. }| TaskSummary {
+        id: opening.id,
+        agent: opening.agent,
+        session: opening.session,
+        input: excerpt(&opening.input, EXCERPT_CHARS),
+        created: opening.created,
+        status,
+        output: output.map(|output: String| excerpt(&output, EXCERPT_CHARS)),
+        error,
+        usage,
+        duration_ms,
+    };
+    Ok(Json(app.team.tasks().recent(limit.unwrap_or_default().0).await?.into_iter().map(summary).collect()))
+}
+
+async fn show(State(app): Shared, Name(id): Name) -> Answer<Task> {
+    let task = app.team.tasks().find(&id).await?.filter(|task| task.opening.id == id);
+    task.map(Json).ok_or_else(|| Failure::missing("no task has this id, or it is no longer kept"))
+}
+
+#[derive(Serialize)]
+struct Events {
+    id: String,
+    agent: String,
+    session: Option<String>,
+}
+
+impl Wording for Events {
+    fn start(&self) -> String {
+        named("start", self)
+    }
+
+    fn event(&self, event: Event<'_>) -> String {
+        match event {
+            Event::Text(text) => named("text", json!({"text": text})),
+            Event::Progress(progress) => named("progress", progress),
+            Event::Step(entry) if matches!(entry.step, Step::Done { .. } | Step::Failed { .. }) => {
+                String::new()
+            }
+            Event::Step(entry) => named("step", entry),
+        }
+    }
+
+    fn end(&self, outcome: Result<&Task, (Failure, Option<&Task>)>) -> String {
+        #[derive(Serialize)]
+        struct Failed<'a> {
+            #[serde(flatten)]
+            error: ErrorBody,
+            task: Option<&'a Task>,
+        }
+        match outcome {
+            Ok(task) => named("done", task),
+            Err((failure, task)) => named("error", Failed { error: failure.body(&self.id), task }),
+        }
+    }
+}
+
+fn named(event: &str, fields: impl Serialize) -> String {
+    #[derive(Serialize)]
+    struct Data<'a, T> {
+        event: &'a str,
+        #[serde(flatten)]
+        fields: T,
+    }
+    format!(
+        "event: {event}\ndata: {}\n\n",
+        serde_json::to_string(&Data { event, fields }).unwrap_or_default()
+    )
+}

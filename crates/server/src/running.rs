@@ -1,0 +1,192 @@
+//! Runs a task for a request. The task is apart from the request, so that it can close its trace when the
+//! client hangs up, and never waits for a client that reads slowly.
+
+use std::{convert::Infallible, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use axum::{
+    body::{Body, Bytes},
+    extract::FromRequestParts,
+    http::{StatusCode, request::Parts},
+    response::{IntoResponse, Response},
+};
+use hermes_runtime::{
+    Admitted, Agent, Request,
+    api::{CancellationToken, Error, ErrorKind, Event, Listener, Task},
+};
+use hermes_telemetry::Span;
+use tokio::{sync::mpsc, time::timeout};
+
+use crate::{
+    App,
+    budget::{Budget, Share},
+    failure::Failure,
+    front::RequestId,
+};
+
+const MAX_UNREAD_BYTES: usize = 4 << 20;
+/// Proxies close a stream that is silent for long.
+const KEEP_ALIVE: Duration = Duration::from_secs(15);
+
+/// A request that may start a task.
+pub(crate) struct Caller {
+    pub app: Arc<App>,
+    pub id: Arc<str>,
+    span: Span,
+}
+
+/// A task that has its place in the queue.
+pub(crate) struct Job {
+    caller: Caller,
+    agent: Arc<Agent>,
+    admitted: Admitted,
+    request: Request<'static>,
+    _body: Share,
+}
+
+/// How a route words a task's events. Each method gives whole server-sent events, or nothing.
+pub(crate) trait Wording: Send + Sync + 'static {
+    fn start(&self) -> String;
+
+    fn event(&self, event: Event<'_>) -> String;
+
+    fn end(&self, outcome: Result<&Task, (Failure, Option<&Task>)>) -> String;
+}
+
+impl FromRequestParts<Arc<App>> for Caller {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Infallible> {
+        let id =
+            parts.extensions.get::<RequestId>().map_or_else(|| Request::new_id().into(), |id| id.0.clone());
+        let span = Span::join(parts.headers.get("traceparent").and_then(|value| value.to_str().ok()));
+        Ok(Self { app: app.clone(), id, span })
+    }
+}
+
+impl App {
+    pub fn check_not_draining(&self) -> Result<(), Failure> {
+        match self.tasks.is_closed() {
+            true => {
+                Err(Failure::new(StatusCode::SERVICE_UNAVAILABLE, "draining", "the server is shutting down"))
+            }
+            false => Ok(()),
+        }
+    }
+}
+
+impl Caller {
+    pub fn admit(
+        self,
+        agent: Option<&str>,
+        mut request: Request<'static>,
+        body: Share,
+    ) -> Result<Job, Failure> {
+        self.app.check_not_draining()?;
+        let agent = self.app.team.lineup().member(agent).map_err(Failure::unknown)?.agent.clone();
+        (request.id, request.trace) = (Some(self.id.to_string()), Some(self.span.traceparent()));
+        request.cancel = self.app.abort.child_token();
+        Ok(Job { admitted: agent.admit(&request)?, caller: self, agent, request, _body: body })
+    }
+}
+
+impl Job {
+    pub fn agent(&self) -> &str {
+        self.agent.name()
+    }
+
+    pub async fn whole(self) -> Result<Task, Failure> {
+        let (_hanging_up, tasks) = (self.request.cancel.clone().drop_guard(), self.caller.app.tasks.clone());
+        let lost = |_| Error::new(ErrorKind::Failed, "the task was lost");
+        let task = tasks.spawn(self.run(None)).await.map_err(lost)??;
+        task.error.as_ref().map(Failure::of_task).map_or(Ok(task), Err)
+    }
+
+    pub fn streamed(self, wording: impl Wording) -> Response {
+        let (app, cancel, (pieces, unread)) =
+            (self.caller.app.clone(), self.request.cancel.clone(), mpsc::unbounded_channel());
+        let hanging_up = cancel.clone().drop_guard();
+        let feed =
+            Feed { wording, pieces, own: Budget::of(MAX_UNREAD_BYTES), shared: app.budget.clone(), cancel };
+        feed.send(feed.wording.start());
+        app.tasks.spawn(async move {
+            let outcome = self.run(Some(&feed)).await;
+            let last = feed.wording.end(match &outcome {
+                Ok(task) => {
+                    task.error.as_ref().map_or(Ok(task), |error| Err((Failure::of_task(error), Some(task))))
+                }
+                Err(error) => Err((error.clone().into(), None)),
+            });
+            // The end is sent whatever the budgets say, or the client couldn't tell why its stream stops.
+            let share = feed.shared.take(last.len()).ok();
+            let _ = feed.pieces.send(Bytes::from_owner(Piece { text: last, _shares: [share, None] }));
+        });
+        let pieces = futures_util::stream::unfold((unread, hanging_up), async |(mut unread, hanging_up)| {
+            let piece =
+                timeout(KEEP_ALIVE, unread.recv()).await.unwrap_or(Some(Bytes::from_static(b":\n\n")))?;
+            Some((Ok::<_, Infallible>(piece), (unread, hanging_up)))
+        });
+        (
+            [("content-type", "text/event-stream; charset=utf-8"), ("x-accel-buffering", "no")],
+            Body::from_stream(pieces),
+        )
+            .into_response()
+    }
+
+    async fn run(self, listener: Option<&dyn Listener>) -> Result<Task, Error> {
+        let Self { caller, agent, admitted, request, _body } = self;
+        let mut request: Request<'_> = request;
+        request.listener = listener;
+        let task = agent.run_admitted(admitted, request).await?;
+        caller.app.telemetry.task(&task, &caller.span);
+        if let Some(error) = task.error.as_ref().filter(|error| error.kind != ErrorKind::Cancelled) {
+            tracing::warn!(agent = task.opening.agent, "task {} failed: {error}", task.opening.id);
+        }
+        Ok(task)
+    }
+}
+
+struct Feed<W> {
+    wording: W,
+    pieces: mpsc::UnboundedSender<Bytes>,
+    own: Budget,
+    shared: Budget,
+    cancel: CancellationToken,
+}
+
+/// Its shares are given back once it has been written out.
+struct Piece {
+    text: String,
+    _shares: [Option<Share>; 2],
+}
+
+impl AsRef<[u8]> for Piece {
+    fn as_ref(&self) -> &[u8] {
+        self.text.as_bytes()
+    }
+}
+
+impl<W> Feed<W> {
+    fn send(&self, text: String) {
+        if text.is_empty() || self.cancel.is_cancelled() {
+            return;
+        }
+        // One large step must not use up a client's own room, or the next would find none however fast it reads.
+        let size = text.len() + size_of::<Piece>();
+        match (self.own.take(size.min(MAX_UNREAD_BYTES / 16)), self.shared.take(size)) {
+            (Ok(own), Ok(shared)) => {
+                drop(self.pieces.send(Bytes::from_owner(Piece { text, _shares: [Some(own), Some(shared)] })))
+            }
+            _ => self.cancel.cancel(),
+        }
+    }
+}
+
+#[async_trait]
+impl<W: Wording> Listener for Feed<W> {
+    async fn on_event(&self, event: Event<'_>) {
+        self.send(self.wording.event(event));
+        // A model that is never waited for would keep the connection from sending.
+        tokio::task::coop::consume_budget().await;
+    }
+}
