@@ -36,9 +36,19 @@ pub struct Common {
 #[derive(Subcommand)]
 pub enum Command {
     /// Run one task and print the reply
-    Run(Ask),
+    Run {
+        #[command(flatten)]
+        ask: Ask,
+        #[command(flatten)]
+        place: Place,
+    },
     /// Hold a conversation
-    Chat(SessionChoice),
+    Chat {
+        #[command(flatten)]
+        session: SessionChoice,
+        #[command(flatten)]
+        place: Place,
+    },
     /// Serve every agent over HTTP, with a console for the browser
     Serve {
         /// The address to listen on; beyond loopback it needs server.token [default: 127.0.0.1]
@@ -90,6 +100,13 @@ pub struct Ask {
     pub session: SessionChoice,
     #[command(flatten)]
     pub json: Json,
+}
+
+#[derive(Args)]
+pub struct Place {
+    /// Talk to a running `hermes serve`, with the token in HERMES_TOKEN if it has one
+    #[arg(long, value_name = "URL", value_parser = crate::remote::address)]
+    pub server: Option<hermes_http::reqwest::Url>,
 }
 
 #[derive(Args, Clone, Copy)]

@@ -5,7 +5,9 @@ mod commands;
 mod interrupt;
 mod log;
 mod output;
+mod partner;
 mod printer;
+mod remote;
 mod templates;
 
 use std::process::ExitCode;

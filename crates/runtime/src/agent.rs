@@ -5,7 +5,6 @@ use hermes_agent::{Assignment, Inspection};
 use hermes_api::{Error, Result, Secrets, Task};
 use hermes_config::{Definition, Lookup, Project, TaskConfig};
 use hermes_dispatch::{Gate, Lanes, Ticket};
-use jiff::Timestamp;
 
 use crate::{
     Own, Request, Session,
@@ -167,18 +166,22 @@ impl Agent {
         self.tell_ended(self.open_sessions.leave(session)).await;
     }
 
+    /// The session that [`Session::Configured`] continues, if it continues one.
+    pub fn default_session(&self) -> Option<&str> {
+        self.continues_default.then_some("default")
+    }
+
     /// The name that `session` stands for now.
     pub async fn session_name(&self, session: &Session) -> Result<String> {
         let existing = match session {
             Session::Named(name) => Some(name.clone()),
-            Session::Configured if self.continues_default => Some("default".into()),
+            Session::Configured => self.default_session().map(Into::into),
             Session::Latest => {
                 self.core.history.memory.sessions(self.name(), 1).await?.pop().map(|latest| latest.id)
             }
-            Session::Configured | Session::New | Session::None => None,
+            Session::New | Session::None => None,
         };
-        Ok(existing
-            .unwrap_or_else(|| format!("{}-{:08x}", Timestamp::now().strftime("%Y%m%d"), fastrand::u32(..))))
+        Ok(existing.unwrap_or_else(Session::new_name))
     }
 
     /// Ends its sessions, stops its processes and closes its files. Dropping it stops them too, without waiting.

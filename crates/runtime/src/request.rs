@@ -27,6 +27,12 @@ pub enum Session {
     None,
 }
 
+impl Session {
+    pub fn new_name() -> String {
+        format!("{}-{:08x}", Timestamp::now().strftime("%Y%m%d"), fastrand::u32(..))
+    }
+}
+
 /// A task to run. Start from [`Request::new`] and set the fields that matter.
 #[non_exhaustive]
 pub struct Request<'a> {

@@ -1,7 +1,7 @@
 use std::io::{self, BufRead, IsTerminal, Read};
 
 use hermes_runtime::{
-    Agent, MAX_INPUT_BYTES, Session,
+    MAX_INPUT_BYTES, Session,
     api::{Error, ErrorKind, Result},
 };
 use rustix::termios::{OptionalActions, tcgetattr, tcsetattr};
@@ -9,17 +9,23 @@ use rustyline::{DefaultEditor, error::ReadlineError};
 
 use super::{
     run::{report, turn},
-    with_agent,
+    with_partner,
 };
-use crate::{Exit, arguments::Common, interrupt::Interrupts, output::note};
+use crate::{
+    Exit,
+    arguments::{Common, Place},
+    interrupt::Interrupts,
+    output::note,
+    partner::Partner,
+};
 
 const HELP: &str = "/new starts a new session, /exit or Ctrl-D leaves, and Ctrl-C cancels a turn.";
 
-pub async fn run(common: &Common, session: Session) -> Result<Exit> {
-    with_agent(common, async |agent| converse(agent, session).await).await
+pub async fn run(common: &Common, session: Session, place: Place) -> Result<Exit> {
+    with_partner(common, place, async |agent| converse(agent, session).await).await
 }
 
-async fn converse(agent: &Agent, session: Session) -> Result<Exit> {
+async fn converse(agent: &Partner<'_>, session: Session) -> Result<Exit> {
     let mut session = agent.session_name(&session).await?;
     let (mut lines, mut signals, mut exit) = (Lines::open()?, Interrupts::listen()?, Exit::Done);
     if lines.editor.is_some() {

@@ -22,9 +22,11 @@ use hermes_runtime::{
 
 use crate::{
     Exit,
-    arguments::{Arguments, Command, Common, Config},
+    arguments::{Arguments, Command, Common, Config, Place},
     interrupt, log,
     output::{self, say},
+    partner::Partner,
+    remote::Remote,
 };
 
 pub async fn run(Arguments { command, common, version }: Arguments) -> Result<Exit> {
@@ -38,8 +40,8 @@ pub async fn run(Arguments { command, common, version }: Arguments) -> Result<Ex
         }
     };
     match command {
-        Command::Run(ask) => return run::run(&common, ask).await,
-        Command::Chat(session) => return chat::run(&common, session.into()).await,
+        Command::Run { ask, place } => return run::run(&common, ask, place).await,
+        Command::Chat { session, place } => return chat::run(&common, session.into(), place).await,
         Command::Doctor(json) => return doctor::run(&common, json).await,
         Command::Plugins(command) => return plugins::run(&common, command).await,
         Command::Inspect(ask) => inspect::run(&common, ask).await?,
@@ -97,6 +99,21 @@ async fn with_agent<T>(common: &Common, work: impl AsyncFnOnce(&Agent) -> Result
         _ = tokio::signal::ctrl_c() => {}
     }
     outcome
+}
+
+async fn with_partner<T>(
+    common: &Common,
+    place: Place,
+    work: impl AsyncFnOnce(&Partner<'_>) -> Result<T>,
+) -> Result<T> {
+    let Some(url) = place.server else {
+        return with_agent(common, async |agent| work(&Partner::Local(agent)).await).await;
+    };
+    // The config's token is for this machine's server, and is sent to no other.
+    let configured = || Project::load(&lookup(common)).ok()?.agents[0].config.server.token.clone();
+    let token = std::env::var("HERMES_TOKEN").ok().filter(|token| !token.trim().is_empty());
+    let token = token.or_else(|| hermes_http::is_loopback(&url).then(configured).flatten());
+    work(&Partner::Remote(Remote::connect(url, token, common.agent.as_deref()).await?)).await
 }
 
 /// The words of the command line, or standard input for `-`.

@@ -1,20 +1,21 @@
 use hermes_runtime::{
-    Agent, Request, Session,
+    Request, Session,
     api::{Result, Task},
 };
 
-use super::{input, with_agent};
+use super::{input, with_partner};
 use crate::{
     Exit,
-    arguments::{Ask, Common},
+    arguments::{Ask, Common, Place},
     interrupt::Interrupts,
     output::{self, note},
+    partner::Partner,
     printer::Printer,
 };
 
-pub async fn run(common: &Common, Ask { text, session, json }: Ask) -> Result<Exit> {
+pub async fn run(common: &Common, Ask { text, session, json }: Ask, place: Place) -> Result<Exit> {
     let text = input(text)?;
-    with_agent(common, async |agent| {
+    with_partner(common, place, async |agent| {
         let task = turn(agent, text, session.into(), !json.wanted, &mut Interrupts::listen()?).await?;
         if json.wanted {
             output::json(&task)?;
@@ -26,7 +27,7 @@ pub async fn run(common: &Common, Ask { text, session, json }: Ask) -> Result<Ex
 
 /// Runs one task, which a signal cancels.
 pub async fn turn(
-    agent: &Agent,
+    agent: &Partner<'_>,
     text: String,
     session: Session,
     aloud: bool,

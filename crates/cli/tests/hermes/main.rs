@@ -9,6 +9,7 @@ mod faults;
 mod memory;
 mod plugins;
 mod project;
+mod remote;
 mod router;
 mod tasks;
 mod tools;

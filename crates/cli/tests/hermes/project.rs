@@ -79,6 +79,7 @@ impl Project {
             .env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"))
             .env("MODEL_KEY", KEY);
         command.env_remove("HERMES_ENV").env_remove("HERMES_LOG_LEVEL").env_remove("HERMES_ENGINES");
+        command.env_remove("HERMES_TOKEN");
         command
     }
 

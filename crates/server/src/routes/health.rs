@@ -33,6 +33,8 @@ struct Overview {
 struct AgentInfo {
     name: String,
     model: String,
+    /// The session that `hermes run` continues, if it continues one.
+    default_session: Option<String>,
 }
 
 pub(super) fn add(catalog: &mut Catalog) {
@@ -69,7 +71,11 @@ async fn status(State(app): Shared) -> Json<Overview> {
     Json(Overview {
         version: env!("CARGO_PKG_VERSION"),
         agents: agents()
-            .map(|agent| AgentInfo { name: agent.name().into(), model: agent.model().into() })
+            .map(|agent| AgentInfo {
+                name: agent.name().into(),
+                model: agent.model().into(),
+                default_session: agent.default_session().map(Into::into),
+            })
             .collect(),
         running: agents().map(|agent| agent.workload().0).sum(),
         queued: agents().map(|agent| agent.workload().1).sum(),

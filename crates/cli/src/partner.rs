@@ -1,0 +1,43 @@
+//! Whom `run` and `chat` talk to.
+
+use hermes_runtime::{
+    Agent, Request, Session,
+    api::{Result, Task},
+};
+
+use crate::remote::Remote;
+
+pub enum Partner<'a> {
+    Local(&'a Agent),
+    Remote(Remote),
+}
+
+impl Partner<'_> {
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Local(agent) => agent.name(),
+            Self::Remote(agent) => agent.name(),
+        }
+    }
+
+    pub async fn session_name(&self, session: &Session) -> Result<String> {
+        match self {
+            Self::Local(agent) => agent.session_name(session).await,
+            Self::Remote(agent) => agent.session_name(session).await,
+        }
+    }
+
+    /// A server's sessions may have other users, so it ends them itself.
+    pub async fn end_session(&self, session: &str) {
+        if let Self::Local(agent) = self {
+            agent.end_session(session).await;
+        }
+    }
+
+    pub async fn run(&self, request: Request<'_>) -> Result<Task> {
+        match self {
+            Self::Local(agent) => agent.run(request).await,
+            Self::Remote(agent) => agent.run(request).await,
+        }
+    }
+}
