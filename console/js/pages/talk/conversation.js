@@ -159,6 +159,13 @@ function answer(turn, id, result) {
   if (part) part.result = result;
 }
 
+/** The start of a text, as it is in the list of tasks, which cuts texts and puts them on one line. */
+const opening = (text) =>
+  text
+    .trim()
+    .slice(0, 100)
+    .replace(/\p{Cc}/gu, " ");
+
 async function load(agent, session) {
   const [stored, tasks] = await Promise.all([
     api.session(agent, session, { limit: RESTORED_MESSAGES }),
@@ -180,7 +187,7 @@ async function load(agent, session) {
   // Messages don't name their task, but each task that succeeded added one turn. Both are read from the latest.
   for (const [index, task] of own.entries()) {
     const turn = turns.at(-1 - index);
-    if (turn?.input.slice(0, 100) !== task.input.slice(0, 100)) break;
+    if (!turn || opening(turn.input) !== opening(task.input)) break;
     Object.assign(turn, { id: task.id, task });
   }
   return { turns, partial: stored.messages.length === RESTORED_MESSAGES && stored.first > 0 };
