@@ -1,0 +1,1 @@
+agent: {instructions: Translate.}

@@ -1,0 +1,27 @@
+import asyncio
+from pathlib import Path
+
+from hermes import Block, Plugin, tool
+
+
+class Lab(Plugin):
+    @tool
+    def add(self, a: int, b: int) -> int:
+        """Add two numbers."""
+        return a + b
+
+    @tool
+    def echo(self, text: str) -> str:
+        """Log a text, and give it back."""
+        self.log.warning(text)
+        return text
+
+    @tool
+    async def wait(self, file: str) -> str:
+        """Wait until a file exists."""
+        while not Path(file).exists():
+            await asyncio.sleep(0.02)
+        return f"found {file}"
+
+    def on_tool_call(self, name, arguments):
+        return Block("that number is unlucky") if arguments.get("a") == 13 else None

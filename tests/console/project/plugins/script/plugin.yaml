@@ -1,0 +1,4 @@
+name: script
+version: 1.0.0
+type: model_provider
+concurrency: 8
