@@ -5,9 +5,9 @@ use hermes_http::{
     reqwest::{Client, Url, header::CONTENT_TYPE},
     root_cause,
 };
-use prost::Message;
 
 use super::{
+    protobuf::Message,
     settings::{Encoding, Settings},
     wire::{Export, KeyValue, Span},
 };
@@ -34,7 +34,7 @@ impl Collector {
     pub async fn send(&self, spans: Vec<Span>) -> Result<(), String> {
         let export = Export::new(self.resource.clone(), spans);
         let (content_type, body) = match self.encoding {
-            Encoding::Protobuf => ("application/x-protobuf", export.encode_to_vec()),
+            Encoding::Protobuf => ("application/x-protobuf", export.encode()),
             Encoding::Json => (
                 "application/json",
                 serde_json::to_vec(&export).map_err(|error| format!("can't be sent them: {error}"))?,

@@ -1,6 +1,7 @@
 //! Sends spans to a collector in batches, from a queue that no task ever waits for.
 
 mod collector;
+mod protobuf;
 mod settings;
 mod spans;
 mod wire;

@@ -78,13 +78,13 @@ fn call_to(callee: &Callee) -> Draft {
 
 struct Draft {
     name: String,
-    kind: i32,
+    kind: u64,
     attributes: Vec<KeyValue>,
 }
 
 impl Draft {
     /// A span is named for its operation and its subject, and has both as attributes too.
-    fn new(operation: &str, subject_key: &str, subject: Option<&str>, kind: i32) -> Self {
+    fn new(operation: &str, subject_key: &str, subject: Option<&str>, kind: u64) -> Self {
         let mut span = Self { name: operation.into(), kind, attributes: Vec::with_capacity(8) };
         span.text("gen_ai.operation.name", operation);
         if let Some(subject) = subject {

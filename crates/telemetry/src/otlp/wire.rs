@@ -4,20 +4,26 @@
 
 use std::fmt::Display;
 
-use prost::Message;
 use serde::{Serialize, Serializer};
 
-/// Kinds of span.
-pub const INTERNAL: i32 = 1;
-pub const CLIENT: i32 = 3;
-/// The code of a failed span's status.
-pub const ERROR: i32 = 2;
+use super::protobuf::{Fields, Message};
 
-#[derive(Message, Serialize)]
+/// Kinds of span.
+pub const INTERNAL: u64 = 1;
+pub const CLIENT: u64 = 3;
+/// The code of a failed span's status.
+pub const ERROR: u64 = 2;
+
+#[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Export {
-    #[prost(message, repeated, tag = "1")]
     resource_spans: Vec<ResourceSpans>,
+}
+
+impl Message for Export {
+    fn write(&self, fields: &mut Fields) {
+        fields.messages(1, &self.resource_spans);
+    }
 }
 
 impl Export {
@@ -28,108 +34,143 @@ impl Export {
     }
 }
 
-#[derive(Message, Serialize)]
+#[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct ResourceSpans {
-    #[prost(message, required, tag = "1")]
     resource: Resource,
-    #[prost(message, repeated, tag = "2")]
     scope_spans: Vec<ScopeSpans>,
 }
 
-#[derive(Message, Serialize)]
+impl Message for ResourceSpans {
+    fn write(&self, fields: &mut Fields) {
+        fields.messages(1, [&self.resource]);
+        fields.messages(2, &self.scope_spans);
+    }
+}
+
+#[derive(Serialize)]
 struct Resource {
-    #[prost(message, repeated, tag = "1")]
     attributes: Vec<KeyValue>,
 }
 
-#[derive(Message, Serialize)]
+impl Message for Resource {
+    fn write(&self, fields: &mut Fields) {
+        fields.messages(1, &self.attributes);
+    }
+}
+
+#[derive(Serialize)]
 struct ScopeSpans {
-    #[prost(message, required, tag = "1")]
     scope: Scope,
-    #[prost(message, repeated, tag = "2")]
     spans: Vec<Span>,
 }
 
-#[derive(Message, Serialize)]
+impl Message for ScopeSpans {
+    fn write(&self, fields: &mut Fields) {
+        fields.messages(1, [&self.scope]);
+        fields.messages(2, &self.spans);
+    }
+}
+
+#[derive(Serialize)]
 struct Scope {
-    #[prost(string, tag = "1")]
     name: String,
-    #[prost(string, tag = "2")]
     version: String,
 }
 
-#[derive(Message, Serialize)]
+impl Message for Scope {
+    fn write(&self, fields: &mut Fields) {
+        fields.bytes(1, &self.name);
+        fields.bytes(2, &self.version);
+    }
+}
+
+#[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Span {
-    #[prost(bytes = "vec", tag = "1")]
     #[serde(serialize_with = "hex")]
     pub trace_id: Vec<u8>,
-    #[prost(bytes = "vec", tag = "2")]
     #[serde(serialize_with = "hex")]
     pub span_id: Vec<u8>,
-    #[prost(bytes = "vec", tag = "4")]
     #[serde(serialize_with = "hex", skip_serializing_if = "Vec::is_empty")]
     pub parent_span_id: Vec<u8>,
-    #[prost(string, tag = "5")]
     pub name: String,
-    #[prost(int32, tag = "6")]
-    pub kind: i32,
-    #[prost(fixed64, tag = "7")]
+    pub kind: u64,
     #[serde(serialize_with = "quoted")]
     pub start_time_unix_nano: u64,
-    #[prost(fixed64, tag = "8")]
     #[serde(serialize_with = "quoted")]
     pub end_time_unix_nano: u64,
-    #[prost(message, repeated, tag = "9")]
     pub attributes: Vec<KeyValue>,
-    #[prost(message, optional, tag = "15")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<Status>,
 }
 
-#[derive(Message, Serialize)]
-pub struct Status {
-    #[prost(string, tag = "2")]
-    pub message: String,
-    #[prost(int32, tag = "3")]
-    pub code: i32,
+impl Message for Span {
+    fn write(&self, fields: &mut Fields) {
+        fields.bytes(1, &self.trace_id);
+        fields.bytes(2, &self.span_id);
+        fields.bytes(4, &self.parent_span_id);
+        fields.bytes(5, &self.name);
+        fields.integer(6, self.kind);
+        fields.fixed_64(7, self.start_time_unix_nano);
+        fields.fixed_64(8, self.end_time_unix_nano);
+        fields.messages(9, &self.attributes);
+        fields.messages(15, &self.status);
+    }
 }
 
-#[derive(Clone, Message, Serialize)]
+#[derive(Serialize)]
+pub struct Status {
+    pub message: String,
+    pub code: u64,
+}
+
+impl Message for Status {
+    fn write(&self, fields: &mut Fields) {
+        fields.bytes(2, &self.message);
+        fields.integer(3, self.code);
+    }
+}
+
+#[derive(Clone, Serialize)]
 pub struct KeyValue {
-    #[prost(string, tag = "1")]
     key: String,
-    #[prost(message, required, tag = "2")]
     value: AnyValue,
+}
+
+impl Message for KeyValue {
+    fn write(&self, fields: &mut Fields) {
+        fields.bytes(1, &self.key);
+        fields.messages(2, [&self.value]);
+    }
 }
 
 impl KeyValue {
     pub fn text(key: &str, text: &str) -> Self {
-        Self { key: key.into(), value: AnyValue { value: Some(Value::StringValue(text.into())) } }
+        Self { key: key.into(), value: AnyValue::StringValue(text.into()) }
     }
 
     pub fn count(key: &str, count: u64) -> Self {
-        let value = Some(Value::IntValue(count.try_into().unwrap_or(i64::MAX)));
-        Self { key: key.into(), value: AnyValue { value } }
+        // The field is signed.
+        Self { key: key.into(), value: AnyValue::IntValue(count.min(i64::MAX as u64)) }
     }
 }
 
-#[derive(Clone, Message, Serialize)]
-#[serde(transparent)]
-struct AnyValue {
-    #[prost(oneof = "Value", tags = "1, 3")]
-    value: Option<Value>,
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+enum AnyValue {
+    StringValue(String),
+    #[serde(serialize_with = "quoted")]
+    IntValue(u64),
 }
 
-#[derive(Clone, prost::Oneof, Serialize)]
-#[serde(rename_all = "camelCase")]
-enum Value {
-    #[prost(string, tag = "1")]
-    StringValue(String),
-    #[prost(int64, tag = "3")]
-    #[serde(serialize_with = "quoted")]
-    IntValue(i64),
+impl Message for AnyValue {
+    fn write(&self, fields: &mut Fields) {
+        match self {
+            Self::StringValue(text) => fields.bytes(1, text),
+            Self::IntValue(count) => fields.integer(3, *count),
+        }
+    }
 }
 
 /// Ids are the one place where OTLP departs from protobuf's JSON, which would have base64.
