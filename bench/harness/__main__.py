@@ -15,6 +15,11 @@ from . import (
     plugin_start,
     prompt,
     reload,
+    server_idle,
+    server_latency,
+    server_memory,
+    server_streams,
+    server_throughput,
     table,
     warm,
 )
@@ -33,7 +38,19 @@ PLUGIN_BENCHMARKS = {
     "plugin-start": plugin_start.measure,
     "baseline": baseline.measure,
 }
-BENCHMARKS = {**AGENT_BENCHMARKS, **PLUGIN_BENCHMARKS}
+SERVER_BENCHMARKS = {
+    "server-throughput": server_throughput.measure,
+    "server-latency": server_latency.measure,
+    "server-idle": server_idle.measure,
+    "server-streams": server_streams.measure,
+    "server-memory": server_memory.measure,
+}
+BENCHMARKS = {**AGENT_BENCHMARKS, **PLUGIN_BENCHMARKS, **SERVER_BENCHMARKS}
+COLUMNS = {
+    **dict.fromkeys(AGENT_BENCHMARKS, table.CONTENDERS),
+    **dict.fromkeys(PLUGIN_BENCHMARKS, table.PLUGIN_CONTENDERS),
+    **dict.fromkeys(SERVER_BENCHMARKS, table.SERVER_CONTENDERS),
+}
 
 
 def main() -> None:
@@ -48,8 +65,7 @@ def main() -> None:
         track = Track(Path(scratch), hermes, options.baseline)
         for name in options.only:
             print(f"Measuring {name}", file=sys.stderr)
-            columns = table.PLUGIN_CONTENDERS if name in PLUGIN_BENCHMARKS else table.CONTENDERS
-            tables.setdefault(columns, []).extend(BENCHMARKS[name](track))
+            tables.setdefault(COLUMNS[name], []).extend(BENCHMARKS[name](track))
     print(
         *(table.markdown(rows, columns) for columns, rows in tables.items()),
         machine.describe(hermes),

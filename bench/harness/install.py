@@ -15,11 +15,15 @@ ROOT = Path(__file__).resolve().parents[2]
 AGENTS = ROOT / "bench/agents"
 TOOLS = ROOT / ".tools/bench"
 STOPWATCH = TOOLS / "stopwatch"
+LOAD = TOOLS / "load"
 AICHAT = TOOLS / "aichat/bin/aichat"
 AICHAT_VERSION = "0.30.0"
 WORKER_PYTHON = TOOLS / "worker/bin/python"
 MCP_PYTHON = TOOLS / "mcp/bin/python"
 MCP_VERSION = "2.4.1"
+FASTAPI_VERSION = "0.168.5"
+UVICORN_VERSION = "0.58.0"
+WEB_PACKAGES = (f"fastapi=={FASTAPI_VERSION}", f"uvicorn[standard]=={UVICORN_VERSION}", "openai[aiohttp]")
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class Peer:
     name: str
     version: str
     modes: tuple[str, ...] = ("sync", "sync-streamed", "async", "async-streamed")
+    web_modes: tuple[str, ...] = ("httpx", "aiohttp")
     also_needs: tuple[str, ...] = ()
 
     @property
@@ -37,11 +42,15 @@ class Peer:
     def script(self) -> Path:
         return AGENTS / f"peer_{self.name.replace('-', '_')}.py"
 
+    @property
+    def web_module(self) -> str:
+        return f"peer_web_{self.name.replace('-', '_')}"
+
 
 PEERS = (
     Peer("pydantic-ai", "2.82.0"),
     Peer("openai-agents", "0.28.0", modes=("sync", "async", "async-streamed")),
-    Peer("agno", "3.1.10", also_needs=("openai",)),
+    Peer("agno", "3.1.10", web_modes=("httpx", "aiohttp", "threads"), also_needs=("openai",)),
 )
 
 
@@ -66,11 +75,12 @@ def install() -> None:
         sys.exit("bench: the Python peers need `python3` to be 3.10 or later")
     TOOLS.mkdir(parents=True, exist_ok=True)
     call("cc", "-O2", "-o", STOPWATCH, Path(__file__).with_name("stopwatch.c"))
+    call("cc", "-O2", "-o", LOAD, *sorted(Path(__file__).with_name("load").glob("*.c")))
     install_aichat()
     install_python(WORKER_PYTHON)
     # Each has an environment of its own: pydantic-ai brings a Pydantic plugin that the others would load.
     for peer in PEERS:
-        install_python(peer.python, f"{peer.name}=={peer.version}", *peer.also_needs)
+        install_python(peer.python, f"{peer.name}=={peer.version}", *peer.also_needs, *WEB_PACKAGES)
     install_python(MCP_PYTHON, f"mcp=={MCP_VERSION}")
 
 
@@ -90,8 +100,13 @@ def install_python(python: Path, *packages: str) -> None:
     folder, contents = python.parents[1], " ".join([sys.executable, *packages])
     if holds(folder, contents):
         return
-    with refilling(folder, contents):
-        call(sys.executable, "-m", "venv", folder)
+    # Packages that are only added need no new environment.
+    is_addition = any(
+        holds(folder, " ".join([sys.executable, *packages[:end]])) for end in range(len(packages))
+    )
+    with refilling(folder, contents, keep=is_addition):
+        if not is_addition:
+            call(sys.executable, "-m", "venv", folder)
         if packages:
             call(python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", *packages)
 
@@ -102,10 +117,12 @@ def holds(folder: Path, contents: str) -> bool:
 
 
 @contextmanager
-def refilling(folder: Path, contents: str) -> Iterator[None]:
+def refilling(folder: Path, contents: str, *, keep: bool = False) -> Iterator[None]:
     """The receipt is written last, so that an interrupted installation starts again."""
     print(f"Installing {folder}", file=sys.stderr)
-    shutil.rmtree(folder, ignore_errors=True)
+    (folder / "receipt").unlink(missing_ok=True)
+    if not keep:
+        shutil.rmtree(folder, ignore_errors=True)
     yield
     (folder / "receipt").write_text(contents)
 

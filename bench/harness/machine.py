@@ -9,7 +9,7 @@ import subprocess
 from datetime import date
 from pathlib import Path
 
-from .install import AICHAT_VERSION, MCP_VERSION, PEERS
+from .install import AICHAT_VERSION, FASTAPI_VERSION, MCP_VERSION, PEERS, UVICORN_VERSION
 
 
 def describe(hermes: Path) -> str:
@@ -18,6 +18,8 @@ def describe(hermes: Path) -> str:
         *(f"{peer.name} {peer.version}" for peer in PEERS),
         f"aichat {AICHAT_VERSION}",
         f"mcp {MCP_VERSION}",
+        f"FastAPI {FASTAPI_VERSION}",
+        f"uvicorn {UVICORN_VERSION}",
         f"Python {platform.python_version()}",
     ]
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30

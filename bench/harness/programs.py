@@ -15,11 +15,17 @@ NO_HISTORY = {"type": "buffer", "max_messages": 0}
 
 
 def hermes(
-    track: Track, *arguments: str, folder: Path | None = None, tool: str | None = None, **config: object
+    track: Track,
+    *arguments: str,
+    folder: Path | None = None,
+    tool: str | None = None,
+    endpoint: str | None = None,
+    **config: object,
 ) -> Program:
     """Hermes in a new project, or with a new config in `folder`. `tool` names a module in bench/agents."""
     folder = folder or track.new_folder()
-    config["model"] = {"endpoint": track.model.url, "api_key": "${OPENAI_API_KEY}", "model_name": "scripted"}
+    endpoint = endpoint or track.model.url
+    config["model"] = {"endpoint": endpoint, "api_key": "${OPENAI_API_KEY}", "model_name": "scripted"}
     if tool:
         config["agent"] = {"python": str(WORKER_PYTHON)}
         config["tools"] = [{"name": "get_weather", "module": tool}]

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from .install import PEERS
 
-CONTENDERS = ("Hermes", *(peer.name for peer in PEERS), "aichat")
+SERVER_CONTENDERS = ("Hermes", *(peer.name for peer in PEERS))
+CONTENDERS = (*SERVER_CONTENDERS, "aichat")
 MCP, BASELINE = "MCP SDK", "Baseline"
 PLUGIN_CONTENDERS = ("Hermes", MCP, BASELINE)
 
@@ -19,6 +20,7 @@ class Target:
     reached: str
     wanted: str
     is_met: bool
+    bound: str = "at most"
 
 
 @dataclass(frozen=True)
@@ -27,11 +29,15 @@ class Row:
     figures: dict[str, float]
     targets: Sequence[Target] = ()
     remark: str = ""
-    """A ratio that has no target."""
+    """A ratio that has no target, or a figure that is no contender's."""
 
 
 def at_most(ratio: float, of: str, limit: float) -> Target:
     return Target(f"{show_ratio(ratio)} of {of}", show_ratio(limit), ratio <= limit)
+
+
+def at_least(ratio: float, of: str, limit: float) -> Target:
+    return Target(f"{show_ratio(ratio)} of {of}", show_ratio(limit), ratio >= limit, "at least")
 
 
 def against(figures: dict[str, float], rival: str, limit: float) -> Target:
@@ -43,7 +49,7 @@ def against_python(figures: dict[str, float], limit: float) -> Target:
 
 
 def markdown(rows: Sequence[Row], columns: Sequence[str]) -> str:
-    head = ["Work", *columns, "Ratio", "Target: at most", "Result"]
+    head = ["Work", *columns, "Ratio", "Target", "Result"]
     rule = ["---", *("--:" for _ in columns), "---", "---", "---"]
     lines = [head, rule, *(line for row in rows for line in lines_of(row, columns))]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
@@ -54,7 +60,12 @@ def lines_of(row: Row, columns: Sequence[str]) -> Iterator[list[str]]:
     if not row.targets:
         yield [*cells, row.remark, "", ""]
     for target in row.targets:
-        yield [*cells, target.reached, target.wanted, "met" if target.is_met else "**MISSED**"]
+        yield [
+            *cells,
+            target.reached,
+            f"{target.bound} {target.wanted}",
+            "met" if target.is_met else "**MISSED**",
+        ]
         cells = [""] * len(cells)
 
 
