@@ -15,7 +15,7 @@ QUIET = [
 
 
 # Playwright keeps an event loop running in this thread, which other folders' tests must not find there.
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
     chromium = shutil.which("chromium")
     assert chromium, "the console's tests need `chromium` on PATH"

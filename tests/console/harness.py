@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import time
 import urllib.request
 from pathlib import Path
@@ -15,6 +16,8 @@ from playwright.sync_api import Locator, Page, expect
 
 HERE = Path(__file__).parent
 HERMES = Path(os.environ.get("HERMES", HERE.parents[1] / "target/debug/hermes")).resolve()
+# Plugins run in the tests' own Python.
+PATH = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 PATIENCE_S = 30
 
 
@@ -35,7 +38,7 @@ class Server:
             self._process = subprocess.Popen(
                 [HERMES, "serve", "--port", self._port],
                 cwd=self.project,
-                env={"PATH": os.environ["PATH"], "HOME": str(self._folder)},
+                env={"PATH": PATH, "HOME": str(self._folder)},
                 stdin=subprocess.DEVNULL,
                 stderr=errors,
             )

@@ -74,6 +74,7 @@ def test_the_plot_and_the_log_grow_without_disturbing_the_reader(visit, server):
     expect(log).to_have_js_property("scrollTop", 40)
 
     log.get_by_text("line 3").first.select_text()
-    server.run(call("echo", text="the last line"))
+    task = server.run(call("echo", text="the last line"))
     expect(log).to_contain_text("the last line")
     assert "line 3" in page.evaluate("String(getSelection())")
+    expect(log.get_by_role("link").last).to_have_attribute("href", f"#/tasks/{task['id']}")

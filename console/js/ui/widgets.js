@@ -48,13 +48,16 @@ export function loading() {
   return h("div.skeleton", { role: "status" }, h("span.unseen", t("state.loading")), h("i"), h("i"), h("i"));
 }
 
+/** The server's messages put names and commands in backticks. */
+const quoted = (text) => text.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? h("code", part) : part));
+
 /** An error of the server's or of a task's, with its remedy. */
 export function problem({ kind, message, remedy }, ...actions) {
   return h(
     "div.notice.bad",
     h("div.notice-title", icon("warning"), t("error.title"), kind && h("code", kind)),
-    h("p", message),
-    remedy && h("p.remedy", h("strong", t("error.remedy")), remedy),
+    h("p", quoted(message)),
+    remedy && h("p.remedy", h("strong", t("error.remedy")), quoted(remedy)),
     actions,
   );
 }

@@ -3,6 +3,7 @@
 import { h } from "../../lib/dom.js";
 import { clock, dateTime, duration, number } from "../../lib/format.js";
 import { t } from "../../lib/i18n.js";
+import { link } from "../../lib/route.js";
 import { icon } from "../../ui/icons.js";
 import { badge, facts, problem, spinner } from "../../ui/widgets.js";
 import { latencyPlot } from "./plot.js";
@@ -112,6 +113,14 @@ function notices(plugin) {
   ];
 }
 
+/** A line that was logged during a task starts by naming it. The links are too many to be tab stops. */
+function withTaskLink(message) {
+  const [start, id] = /^task ([0-9a-f]+):/.exec(message) ?? [];
+  return id
+    ? [h("a", { href: link("tasks", id), tabindex: -1 }, start), message.slice(start.length)]
+    : message;
+}
+
 function logView(logs) {
   const line = ({ at, level, message }) =>
     h(
@@ -119,7 +128,7 @@ function logView(logs) {
       { key: at, "data-level": level },
       h("time", { datetime: at, title: dateTime(at) }, clock(at)),
       h("span.level", level),
-      h("span.plain", message),
+      h("span.plain", withTaskLink(message)),
     );
   return h("ol.log", { tabindex: 0, "aria-label": t("plugin.logs") }, logs.map(line));
 }

@@ -4,6 +4,7 @@ import { h } from "../../lib/dom.js";
 import { brief, briefArguments, duration, number } from "../../lib/format.js";
 import { t } from "../../lib/i18n.js";
 import { link } from "../../lib/route.js";
+import { markdown } from "../../markdown/blocks.js";
 import { icon } from "../../ui/icons.js";
 import { message } from "../../ui/message.js";
 import { toolDetails } from "../../ui/tool.js";
@@ -80,7 +81,10 @@ const KINDS = {
     gist: t("cached.gist"),
     details: h("a", { href: link("tasks", step.task) }, t("cached.source")),
   }),
-  done: ({ step }) => ({ gist: brief(step.output), details: verbatim(step.output) }),
+  done: ({ step }) => ({
+    gist: markdown(brief(step.output.trim().split("\n", 1)[0])).textContent,
+    details: verbatim(step.output),
+  }),
   failed: ({ step }) => ({ gist: step.error.message, failed: true, details: problem(step.error) }),
 };
 
