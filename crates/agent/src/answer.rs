@@ -50,7 +50,7 @@ impl Answer<'_> {
             }
         }
         if !self.streamed {
-            run.journal.tell(Event::Text(&self.output)).await;
+            run.journal.tell(Event::Text(&run.journal.secrets().redact(&self.output))).await;
         }
         Ok(self.output)
     }

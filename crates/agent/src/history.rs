@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hermes_api::{ErrorKind, Memory, Message, Result, Role, SessionKey, Summary};
+use hermes_api::{Error, ErrorKind, Memory, Message, Result, Role, SessionKey, Summary};
 
 use crate::{Summariser, run::Run};
 
@@ -48,7 +48,7 @@ impl History {
             return Ok(Recalled { messages: run.history.to_vec(), ..Recalled::default() });
         };
         let key = SessionKey { agent: agent.to_owned(), session };
-        let tail = self.memory.tail(&key, self.reach()).await?;
+        let tail = self.memory.tail(&key, self.reach()).await.map_err(Error::of_store)?;
         let mut recalled = Recalled { messages: tail.messages, end: tail.end, ..Recalled::default() };
         if self.summariser.is_none()
             && self.window >= 2
@@ -56,7 +56,12 @@ impl History {
             && !recalled.messages.iter().any(is_question)
         {
             // The last turn alone overfills the window, so it is shown without its tool calls.
-            let messages = self.memory.tail(&key, self.window + History::LONG_TURN).await?.messages;
+            let messages = self
+                .memory
+                .tail(&key, self.window + History::LONG_TURN)
+                .await
+                .map_err(Error::of_store)?
+                .messages;
             recalled.messages = messages
                 .iter()
                 .rfind(|m| is_question(m))
@@ -87,6 +92,7 @@ impl History {
             Err(error) if error.kind == ErrorKind::Conflict => self.memory.append(key, None, turn).await,
             outcome => outcome,
         }
+        .map_err(Error::of_store)
     }
 
     /// The most messages that are ever read at once.

@@ -142,8 +142,13 @@ impl<'a> Journal<'a> {
         messages.iter_mut().filter(|message| !message.tool_calls.is_empty()).for_each(withhold);
         self.record(Step::Prompt { purpose: purpose.into(), repeats, messages, tools: tools.collect() })
             .await;
-        let (began, sink) = (Instant::now(), Sink { journal: self, aloud, shown: AtomicBool::new(false) });
+        let (began, sink) = (
+            Instant::now(),
+            Sink { journal: self, aloud, shown: AtomicBool::new(false), pending: Mutex::default() },
+        );
         let reply = model.complete(request, &sink, cx).await?;
+        let rest = std::mem::take(&mut *sink.pending());
+        sink.show(&rest).await;
         let mut recorded = reply.clone();
         withhold(&mut recorded.message);
         self.record(Step::Reply { duration_ms: milliseconds(began), reply: recorded }).await;
@@ -235,14 +240,33 @@ struct Sink<'a> {
     journal: &'a Journal<'a>,
     aloud: bool,
     shown: AtomicBool,
+    /// Text that may be the start of a secret.
+    pending: Mutex<String>,
+}
+
+impl Sink<'_> {
+    async fn show(&self, text: &str) {
+        if !text.is_empty() {
+            self.shown.store(self.journal.listener.is_some_and(Listener::shows_text), Ordering::Relaxed);
+            self.journal.tell(Event::Text(text)).await;
+        }
+    }
+
+    fn pending(&self) -> MutexGuard<'_, String> {
+        self.pending.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 #[async_trait]
 impl ReplySink for Sink<'_> {
     async fn text(&self, text: &str) {
-        if self.aloud && !text.is_empty() {
-            self.shown.store(self.journal.listener.is_some_and(Listener::shows_text), Ordering::Relaxed);
-            self.journal.tell(Event::Text(text)).await;
+        if self.aloud {
+            let released = {
+                let mut pending = self.pending();
+                pending.push_str(text);
+                self.journal.secrets.release(&mut pending)
+            };
+            self.show(&released).await;
         }
     }
 
@@ -255,6 +279,7 @@ impl ReplySink for Sink<'_> {
     }
 
     fn attempt_failed(&self, model: &str, error: &Error) {
+        self.pending().clear();
         let entry =
             self.journal.entry(Step::Setback { during: format!("asking {model}"), error: error.clone() });
         log(&self.journal.opening.agent, &entry.step);

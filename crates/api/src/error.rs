@@ -77,6 +77,11 @@ impl Error {
         self
     }
 
+    /// A store's error as a task's, which must not pass for the model's or for the task's own time-out.
+    pub fn of_store(self) -> Self {
+        Self { kind: if self.kind == ErrorKind::Input { self.kind } else { ErrorKind::Storage }, ..self }
+    }
+
     pub fn cancelled() -> Self {
         Self::new(ErrorKind::Cancelled, "cancelled")
     }

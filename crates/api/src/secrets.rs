@@ -54,6 +54,19 @@ impl Secrets {
         })
     }
 
+    /// For text that comes in pieces. Takes out of `pending` what can be shown, and leaves an end that the
+    /// next piece may complete to a secret.
+    pub fn release(&self, pending: &mut String) -> String {
+        let mut text = self.redact(pending).into_owned();
+        let held = |secret: &String| {
+            let from = text.len().saturating_sub(secret.len() - 1);
+            (from..text.len()).find(|&at| secret.as_bytes().starts_with(&text.as_bytes()[at..]))
+        };
+        let from = self.values().iter().filter_map(held).min();
+        *pending = text.split_off(from.unwrap_or(text.len()));
+        text
+    }
+
     pub fn redact_error(&self, error: Error) -> Error {
         Error {
             message: self.redact(&error.message).into_owned(),
@@ -152,6 +165,16 @@ mod tests {
         assert_eq!(secrets.redact(&Value::from(secret).to_string()), "\"[redacted]\"");
         assert_eq!(secrets.redact("the-second-long-line"), "[redacted]");
         assert_eq!(secrets.redact_all(serde_json::json!({secret: 1})), serde_json::json!({"[redacted]": 1}));
+    }
+
+    #[test]
+    fn hides_a_secret_that_comes_in_pieces_and_holds_back_nothing_else() {
+        let (secrets, mut pending) = (Secrets::new(["密码-123456".to_owned()]), String::new());
+        let shown = ["a 密", "码-12", "3456 密", "度", " b"].map(|piece| {
+            pending += piece;
+            secrets.release(&mut pending)
+        });
+        assert_eq!(shown, ["a ", "", "[redacted] ", "密度", " b"]);
     }
 
     #[test]

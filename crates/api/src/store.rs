@@ -86,7 +86,7 @@ pub trait TaskStore: Send + Sync {
     /// The newest task whose id starts with `prefix`.
     async fn find(&self, prefix: &str) -> Result<Option<Task>>;
 
-    /// The newest first.
+    /// The newest first. There may be fewer if they are very large.
     async fn recent(&self, limit: usize) -> Result<Vec<Task>>;
 
     /// Deletes the tasks of one session, whose prompts quote it.

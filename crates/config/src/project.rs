@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use hermes_api::{Error, ErrorKind, Result, Secrets};
+use hermes_api::{Error, ErrorKind, Result, Secrets, text::excerpt};
 use serde_json::Value;
 
 use crate::{
@@ -176,7 +176,7 @@ impl Project {
     pub fn agent(&self, name: Option<&str>) -> Result<&Definition> {
         let Some(name) = name else { return Ok(&self.agents[0]) };
         self.agents.iter().find(|agent| agent.is_called(name)).ok_or_else(|| {
-            Error::new(ErrorKind::Input, format!("no agent is named `{name}`"))
+            Error::new(ErrorKind::Input, format!("no agent is named `{}`", excerpt(name, 100)))
                 .remedy(suggest(name, self.agents.iter().map(|agent| &*agent.name)))
         })
     }

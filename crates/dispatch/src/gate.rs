@@ -1,55 +1,92 @@
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use hermes_api::{Error, ErrorKind, Result};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::Semaphore;
 
-/// Lets a fixed number run and a fixed number wait, first come first served, and refuses the rest.
-/// Clones are the same gate.
+/// Lets a number run and a number wait, first come first served, and refuses the rest. Clones are the same gate.
 #[derive(Clone)]
-pub struct Gate {
-    running: Arc<Semaphore>,
-    admitted: Arc<Semaphore>,
-    limits: (usize, usize),
+pub struct Gate(Arc<Shared>);
+
+struct Shared {
+    room: Semaphore,
+    counts: Mutex<Counts>,
+}
+
+#[derive(Default)]
+struct Counts {
+    concurrency: usize,
+    queue: usize,
+    admitted: usize,
+    running: usize,
+    /// Places that were in use when the limit was lowered, and are not handed on.
+    owed: usize,
 }
 
 /// A place among those who run or wait, until it is dropped.
 pub struct Ticket {
-    running: Arc<Semaphore>,
-    _admitted: OwnedSemaphorePermit,
+    gate: Gate,
+    is_running: bool,
 }
 
 impl Gate {
     pub fn new(concurrency: usize, queue: usize) -> Self {
-        let (running, admitted) =
-            (Semaphore::new(concurrency).into(), Semaphore::new(concurrency + queue).into());
-        Self { running, admitted, limits: (concurrency, queue) }
+        let gate = Self(Arc::new(Shared { room: Semaphore::new(0), counts: Mutex::default() }));
+        gate.resize(concurrency, queue);
+        gate
     }
 
-    /// This gate if it has these limits, else a new one.
-    pub fn resized(&self, concurrency: usize, queue: usize) -> Self {
-        if self.limits == (concurrency, queue) { self.clone() } else { Self::new(concurrency, queue) }
+    /// Those who are in count against the new limits, and stay in.
+    pub fn resize(&self, concurrency: usize, queue: usize) {
+        let mut counts = self.counts();
+        let places = counts.concurrency + counts.owed;
+        self.0.room.add_permits(concurrency.saturating_sub(places));
+        let excess = places.saturating_sub(concurrency);
+        (counts.concurrency, counts.queue, counts.owed) =
+            (concurrency, queue, excess - self.0.room.forget_permits(excess));
     }
 
     pub fn admit(&self) -> Result<Ticket> {
-        let admitted = self.admitted.clone().try_acquire_owned().map_err(|_| {
-            Error::new(ErrorKind::Busy, "the queue of tasks is full")
-                .remedy("try again later, or raise `task.concurrency` or `task.queue`")
-        })?;
-        Ok(Ticket { running: self.running.clone(), _admitted: admitted })
+        let mut counts = self.counts();
+        if counts.admitted >= counts.concurrency + counts.queue {
+            return Err(Error::new(ErrorKind::Busy, "the queue of tasks is full")
+                .remedy("try again later, or raise `task.concurrency` or `task.queue`"));
+        }
+        counts.admitted += 1;
+        Ok(Ticket { gate: self.clone(), is_running: false })
     }
 
     /// How many run, and how many wait.
     pub fn load(&self) -> (usize, usize) {
-        let (concurrency, queue) = self.limits;
-        let running = concurrency - self.running.available_permits();
-        (running, (concurrency + queue - self.admitted.available_permits()).saturating_sub(running))
+        let counts = self.counts();
+        (counts.running, counts.admitted - counts.running)
+    }
+
+    fn counts(&self) -> MutexGuard<'_, Counts> {
+        self.0.counts.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Ticket {
-    /// Waits for room to run, which is held until the result is dropped.
-    pub async fn start(&self) -> Result<OwnedSemaphorePermit> {
-        self.running.clone().acquire_owned().await.map_err(|_| Error::cancelled())
+    /// Waits for room to run.
+    pub async fn start(mut self) -> Result<Self> {
+        self.gate.0.room.acquire().await.map_err(|_| Error::cancelled())?.forget();
+        self.gate.counts().running += 1;
+        self.is_running = true;
+        Ok(self)
+    }
+}
+
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        let mut counts = self.gate.counts();
+        counts.admitted -= 1;
+        if self.is_running {
+            counts.running -= 1;
+            match counts.owed.checked_sub(1) {
+                Some(owed) => counts.owed = owed,
+                None => self.gate.0.room.add_permits(1),
+            }
+        }
     }
 }
 
@@ -59,16 +96,35 @@ mod tests {
 
     use super::*;
 
+    async fn has_to_wait(starting: impl Future) -> bool {
+        tokio::time::timeout(Duration::from_secs(9), starting).await.is_err()
+    }
+
     #[tokio::test(start_paused = true)]
     async fn one_runs_one_waits_and_the_third_is_refused() {
         let gate = Gate::new(1, 1);
         let (first, second) = (gate.admit().unwrap(), gate.admit().unwrap());
         assert_eq!(gate.admit().err().unwrap().kind, ErrorKind::Busy);
-        let running = first.start().await.unwrap();
-        assert_eq!(gate.resized(1, 1).load(), (1, 1));
-        assert!(tokio::time::timeout(Duration::from_secs(9), second.start()).await.is_err());
-        drop((running, first));
-        assert!(second.start().await.is_ok());
+        let (running, mut second) = (first.start().await.unwrap(), Box::pin(second.start()));
+        assert!(has_to_wait(&mut second).await);
+        assert_eq!(gate.load(), (1, 1));
+        drop(running);
+        assert!(second.await.is_ok());
         assert!(gate.admit().is_ok());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn those_who_run_count_against_a_new_limit() {
+        let gate = Gate::new(2, 9);
+        let (first, second) = (gate.admit().unwrap().start().await, gate.admit().unwrap().start().await);
+        let mut third = Box::pin(gate.admit().unwrap().start());
+        gate.resize(1, 9);
+        drop(first);
+        assert!(has_to_wait(&mut third).await);
+        gate.resize(2, 0);
+        let third = third.await;
+        assert!(gate.admit().is_err());
+        drop((second, third));
+        assert_eq!(gate.load(), (0, 0));
     }
 }

@@ -76,11 +76,12 @@ impl Agent {
         earlier: Option<&Self>,
     ) -> Self {
         let TaskConfig { concurrency, queue, .. } = definition.config.task;
+        let gate = earlier.map_or_else(|| Gate::new(0, 0), |old| old.gate.clone());
+        gate.resize(concurrency, queue);
         Self {
             core,
             crew: crew.clone(),
-            gate: earlier
-                .map_or_else(|| Gate::new(concurrency, queue), |old| old.gate.resized(concurrency, queue)),
+            gate,
             lanes: earlier.map(|old| old.lanes.clone()).unwrap_or_default(),
             locks: storage::is_lasting(definition).then(|| SessionLocks::new(project, &definition.name)),
             open_sessions: earlier.map(|old| old.open_sessions.clone()).unwrap_or_default(),

@@ -131,7 +131,7 @@ impl<'a> Assembly<'a> {
 
     /// What a broken plugin may be the cause of must not keep the agent from running.
     fn report(&self, problem: Problem, problems: &mut Problems) {
-        match providers::any_is_down(&self.crew.commons.plugins) {
+        match providers::any_is_down(&self.crew.commons.plugins, self.project) {
             true => tracing::warn!("{problem}"),
             false => problems.push(problem),
         }

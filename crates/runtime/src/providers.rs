@@ -38,8 +38,10 @@ pub(crate) async fn named(
 }
 
 /// Whether what the config names may be missing only because its plugin isn't working.
-pub(crate) fn any_is_down(plugins: &Plugins) -> bool {
-    plugins.statuses().iter().any(|plugin| plugin.enabled && plugin.status != State::Active)
+pub(crate) fn any_is_down(plugins: &Plugins, project: &Project) -> bool {
+    plugins.statuses().iter().any(|plugin| {
+        plugin.status != State::Active && project.agents[0].enables(&plugin.name) != Some(false)
+    })
 }
 
 pub(crate) fn providing(plugins: &Plugins, capability: Capability) -> Vec<String> {

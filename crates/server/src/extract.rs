@@ -15,6 +15,9 @@ use serde::{Deserialize, de::DeserializeOwned};
 use crate::{App, budget::Share, connections::PATIENCE, failure::Failure};
 
 const MAX_BODY_BYTES: usize = 8 << 20;
+/// Once parsed, even `0,` takes some seventy bytes, and a task keeps a few copies.
+const BYTES_A_VALUE: usize = 256;
+const MAX_VALUES: usize = 100_000;
 const MAX_LISTED: usize = 1000;
 
 /// A JSON body, whatever its `Content-Type` says, and its share of the budget.
@@ -53,7 +56,11 @@ impl<T: DeserializeOwned> FromRequest<Arc<App>> for Body<T> {
 
     async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, Failure> {
         let too_large = || {
-            Failure::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", "the body is over the limit of 8 MiB")
+            Failure::new(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                "too_large",
+                "the body is over the limit of 8 MiB, or of 100,000 values",
+            )
         };
         if request.body().size_hint().lower() > MAX_BODY_BYTES as u64 {
             return Err(too_large());
@@ -61,14 +68,14 @@ impl<T: DeserializeOwned> FromRequest<Arc<App>> for Body<T> {
         let reading = async {
             // Paid for as it arrives, so that announcing a large body takes nothing from others.
             let (mut pieces, mut bytes, mut share) =
-                (request.into_body().into_data_stream(), Vec::new(), app.budget.take(0)?);
+                (request.into_body().into_data_stream(), Vec::new(), app.budget.account().empty_share());
             while let Some(piece) =
                 pieces.try_next().await.map_err(|_| Failure::input("the body broke off"))?
             {
                 if bytes.len() + piece.len() > MAX_BODY_BYTES {
                     return Err(too_large());
                 }
-                share.merge(app.budget.take(piece.len())?);
+                share.grow(piece.len())?;
                 bytes.extend_from_slice(&piece);
             }
             Ok((bytes, share))
@@ -77,9 +84,10 @@ impl<T: DeserializeOwned> FromRequest<Arc<App>> for Body<T> {
             Failure::new(StatusCode::REQUEST_TIMEOUT, "request_timeout", "the body took over 30 s to arrive")
         };
         let (bytes, mut share) = tokio::time::timeout(PATIENCE, reading).await.map_err(too_slow)??;
-        // Once parsed, even `0,` takes some seventy bytes, and a task keeps a few copies.
-        let values = bytes.iter().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count();
-        share.merge(app.budget.take(values * 64)?);
+        match count_values(&bytes) {
+            values @ ..=MAX_VALUES => share.grow(values * BYTES_A_VALUE)?,
+            _ => return Err(too_large()),
+        }
         let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         let wrong = |cause: &str| {
             Failure::input(format!("the body is not what this route takes: {}", excerpt(cause, 300)))
@@ -93,6 +101,20 @@ impl<T: DeserializeOwned> FromRequest<Arc<App>> for Body<T> {
             .map(|value| Self(value, share))
             .map_err(|error| wrong(&error.to_string()))
     }
+}
+
+/// Near enough, and before any memory is spent on them.
+fn count_values(json: &[u8]) -> usize {
+    let (mut bytes, mut is_text, mut values) = (json.iter(), false, 0);
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => is_text = !is_text,
+            b'\\' => _ = bytes.next(),
+            b',' | b'[' | b'{' if !is_text => values += 1,
+            _ => {}
+        }
+    }
+    values
 }
 
 impl<T: DeserializeOwned> FromRequestParts<Arc<App>> for Params<T> {

@@ -19,12 +19,13 @@ use tokio::{sync::mpsc, time::timeout};
 
 use crate::{
     App,
-    budget::{Budget, Share},
+    budget::{Account, Share},
     failure::Failure,
     front::RequestId,
 };
 
-const MAX_UNREAD_BYTES: usize = 4 << 20;
+/// Room for a few steps that each quote the longest input.
+const MAX_UNREAD_BYTES: usize = 16 << 20;
 /// Proxies close a stream that is silent for long.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
 
@@ -106,8 +107,7 @@ impl Job {
         let (app, cancel, (pieces, unread)) =
             (self.caller.app.clone(), self.request.cancel.clone(), mpsc::unbounded_channel());
         let hanging_up = cancel.clone().drop_guard();
-        let feed =
-            Feed { wording, pieces, own: Budget::of(MAX_UNREAD_BYTES), shared: app.budget.clone(), cancel };
+        let feed = Feed { wording, pieces, unread: app.budget.account(), cancel };
         feed.send(feed.wording.start());
         app.tasks.spawn(async move {
             let outcome = self.run(Some(&feed)).await;
@@ -117,9 +117,8 @@ impl Job {
                 }
                 Err(error) => Err((error.clone().into(), None)),
             });
-            // The end is sent whatever the budgets say, or the client couldn't tell why its stream stops.
-            let share = feed.shared.take(last.len()).ok();
-            let _ = feed.pieces.send(Bytes::from_owner(Piece { text: last, _shares: [share, None] }));
+            // The end is sent even with no room, or the client couldn't tell why its stream stops.
+            let _ = feed.pieces.send(feed.piece(last).0);
         });
         let pieces = futures_util::stream::unfold((unread, hanging_up), async |(mut unread, hanging_up)| {
             let piece =
@@ -149,15 +148,14 @@ impl Job {
 struct Feed<W> {
     wording: W,
     pieces: mpsc::UnboundedSender<Bytes>,
-    own: Budget,
-    shared: Budget,
+    unread: Account,
     cancel: CancellationToken,
 }
 
-/// Its shares are given back once it has been written out.
+/// Its share is given back once it has been written out.
 struct Piece {
     text: String,
-    _shares: [Option<Share>; 2],
+    _share: Share,
 }
 
 impl AsRef<[u8]> for Piece {
@@ -171,14 +169,19 @@ impl<W> Feed<W> {
         if text.is_empty() || self.cancel.is_cancelled() {
             return;
         }
-        // One large step must not use up a client's own room, or the next would find none however fast it reads.
-        let size = text.len() + size_of::<Piece>();
-        match (self.own.take(size.min(MAX_UNREAD_BYTES / 16)), self.shared.take(size)) {
-            (Ok(own), Ok(shared)) => {
-                drop(self.pieces.send(Bytes::from_owner(Piece { text, _shares: [Some(own), Some(shared)] })))
-            }
+        // What counts is what was unread before, so that one large step cancels no client that keeps up.
+        let is_behind = self.unread.held() > MAX_UNREAD_BYTES;
+        match self.piece(text) {
+            (piece, true) if !is_behind => _ = self.pieces.send(piece),
             _ => self.cancel.cancel(),
         }
+    }
+
+    /// With whether the budget has room for it.
+    fn piece(&self, text: String) -> (Bytes, bool) {
+        let mut share = self.unread.empty_share();
+        let has_room = share.grow(text.capacity() + size_of::<Piece>()).is_ok();
+        (Bytes::from_owner(Piece { text, _share: share }), has_room)
     }
 }
 

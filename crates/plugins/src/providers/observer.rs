@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, time::Duration};
 
-use hermes_api::{CallContext, Event, Observer, Opening, Secrets};
+use hermes_api::{CallContext, Event, Observer, Opening};
 use hermes_protocol::{MAX_LINE, plugin::Events};
 use serde::Serialize;
 use serde_json::{
@@ -19,9 +19,9 @@ const MAX_BATCH: usize = 64;
 /// An observer that takes longer over one batch is stuck.
 const BATCH_LIMIT: Duration = Duration::from_secs(120);
 
+#[derive(Default)]
 pub(crate) struct EventQueue {
     backlog: watch::Sender<Backlog>,
-    secrets: Secrets,
 }
 
 #[derive(Default)]
@@ -33,10 +33,6 @@ struct Backlog {
 }
 
 impl EventQueue {
-    pub fn new(secrets: &Secrets) -> Self {
-        Self { backlog: watch::Sender::default(), secrets: secrets.clone() }
-    }
-
     /// Never ends.
     pub async fn deliver(&self, plugin: &Plugin) {
         let mut changes = self.backlog.subscribe();
@@ -102,7 +98,7 @@ impl Observer for EventQueue {
 
     fn observe(&self, task: &Opening, event: Event<'_>) {
         match event {
-            Event::Text(text) => self.push(task, json!({"type": "text", "text": self.secrets.redact(text)})),
+            Event::Text(text) => self.push(task, json!({"type": "text", "text": text})),
             Event::Step(entry) => self.push(task, entry),
             Event::Progress(_) => {}
         }

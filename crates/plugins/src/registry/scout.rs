@@ -10,10 +10,7 @@ use std::{
 use tokio::time::sleep;
 
 use super::{Member, Registry, keeper};
-use crate::{
-    plugin::{Plugin, Source, discover},
-    providers::EventQueue,
-};
+use crate::plugin::{Plugin, Source, discover};
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 
@@ -78,7 +75,7 @@ impl Scout {
                         &registry.project().secrets,
                         registry.meter.clone(),
                     )),
-                    events: Arc::new(EventQueue::new(&registry.project().secrets)),
+                    events: Arc::default(),
                     removed: registry.closing.child_token(),
                 });
             }

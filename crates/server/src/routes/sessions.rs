@@ -5,7 +5,7 @@ use axum::{
 };
 use hermes_runtime::{
     Lineup, Member,
-    api::{Hit, Message, SessionInfo, text::excerpt},
+    api::{Error, Hit, Message, SessionInfo, text::excerpt},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -91,7 +91,13 @@ async fn list(
 ) -> Answer<Vec<SessionInfo>> {
     let lineup = app.team.lineup();
     let records = &member(&lineup, agent)?.records;
-    Ok(Json(records.memory.sessions(&records.agent, limit.unwrap_or_default().0).await?))
+    Ok(Json(
+        records
+            .memory
+            .sessions(&records.agent, limit.unwrap_or_default().0)
+            .await
+            .map_err(Error::of_store)?,
+    ))
 }
 
 async fn search(
@@ -100,8 +106,11 @@ async fn search(
 ) -> Answer<Vec<Hit>> {
     let lineup = app.team.lineup();
     let records = &member(&lineup, agent)?.records;
-    let mut hits =
-        records.memory.search(&records.agent, &q, session.as_deref(), limit.unwrap_or_default().0).await?;
+    let mut hits = records
+        .memory
+        .search(&records.agent, &q, session.as_deref(), limit.unwrap_or_default().0)
+        .await
+        .map_err(Error::of_store)?;
     hits.iter_mut().for_each(|hit| hit.content = lineup.project.secrets.redact(&hit.content).into_owned());
     Ok(Json(hits))
 }
@@ -113,12 +122,13 @@ async fn read(
 ) -> Answer<Page> {
     let (lineup, Limit(limit)) = (app.team.lineup(), limit.unwrap_or_default());
     let records = &member(&lineup, agent)?.records;
-    let end = records.memory.tail(&records.key(&id), 0).await?.end;
+    let end = records.memory.tail(&records.key(&id), 0).await.map_err(Error::of_store)?.end;
     if end == 0 {
         return Err(missing(&id));
     }
     let from = from.map_or(end.saturating_sub(limit as u64), u64::from);
-    let (first, messages) = records.memory.read(&records.key(&id), from, limit).await?;
+    let (first, messages) =
+        records.memory.read(&records.key(&id), from, limit).await.map_err(Error::of_store)?;
     let messages = lineup.project.secrets.redact_all(messages);
     Ok(Json(Page { id, agent: records.agent.clone(), first, end, messages }))
 }
@@ -131,5 +141,10 @@ async fn delete(
     let lineup = app.team.lineup();
     let Member { agent, records } = member(&lineup, agent)?;
     agent.end_session(&id).await;
-    records.delete(&id).await?.then_some(StatusCode::NO_CONTENT).ok_or_else(|| missing(&id))
+    records
+        .delete(&id)
+        .await
+        .map_err(Error::of_store)?
+        .then_some(StatusCode::NO_CONTENT)
+        .ok_or_else(|| missing(&id))
 }

@@ -77,6 +77,10 @@ pub(super) fn add(catalog: &mut Catalog) {
 }
 
 async fn create(caller: Caller, Body(task, share): Body<NewTask>) -> Result<Response, Failure> {
+    if let Some(name @ ("search" | "." | "..")) = task.session.as_deref() {
+        return Err(Failure::input(format!("a session named `{name}` would have no URL"))
+            .remedy("choose another name"));
+    }
     let (id, mut request) = (caller.id.to_string(), Request::new(task.input));
     request.session = task.session.clone().map_or(Session::None, Session::Named);
     (request.metadata, request.params) = (task.metadata.unwrap_or_default(), task.params.unwrap_or_default());

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use hermes_api::{Entry, Error, ErrorKind, Opening, Result, SessionKey, Task, TaskStore};
-use rusqlite::{Connection, OptionalExtension, Params, params};
+use rusqlite::{Connection, OptionalExtension, Params, Row, params};
 
 use super::{Sqlite, fault::Outcome, saturate};
 use crate::record;
@@ -14,6 +14,8 @@ const KEPT_TASKS: i64 = 10_000;
 /// Old tasks go in groups, so that most new ones pay nothing for it.
 const PRUNE_EVERY: i64 = 50;
 const KEPT_BYTES: i64 = 256 << 20;
+/// A listing ends with the task that takes it past this.
+const MAX_LOADED_BYTES: usize = 32 << 20;
 /// Weighing the journals visits every entry, so it is done more rarely still.
 const WEIGH_EVERY: i64 = 500;
 
@@ -97,14 +99,18 @@ fn create(connection: &Connection, columns: impl Params) -> Outcome<i64> {
     Ok(id)
 }
 
-/// Drops the oldest tasks until the entries of the rest have at most `bytes`.
+/// Drops the oldest tasks until the rest have at most `bytes`.
 fn keep_within(connection: &Connection, mut bytes: i64) -> Outcome<()> {
-    let mut sizes = connection.prepare("SELECT id, octet_length(json) FROM entries ORDER BY id DESC")?;
-    let mut newest_first = sizes.query([])?;
-    while let Some(entry) = newest_first.next()? {
-        bytes -= entry.get::<_, i64>(1)?;
+    let mut sizes = connection.prepare(
+        "SELECT id, octet_length(json) + (
+           SELECT total(octet_length(json)) FROM entries WHERE id >= tasks.id << ?1 AND id < tasks.id + 1 << ?1
+         ) FROM tasks ORDER BY id DESC",
+    )?;
+    let mut newest_first = sizes.query([INDEX_BITS])?;
+    while let Some(task) = newest_first.next()? {
+        bytes -= task.get::<_, f64>(1)? as i64;
         if bytes < 0 {
-            return drop_before(connection, (entry.get::<_, i64>(0)? >> INDEX_BITS) + 1);
+            return drop_before(connection, task.get::<_, i64>(0)? + 1);
         }
     }
     Ok(())
@@ -121,12 +127,15 @@ fn load(connection: &Connection, sql: &str, parameters: impl Params) -> Outcome<
     let mut tasks = connection.prepare_cached(sql)?;
     let mut entries =
         connection.prepare_cached("SELECT json FROM entries WHERE id >= ? AND id < ? ORDER BY id")?;
-    let tasks = tasks.query_and_then(parameters, |task| {
-        let steps = entries
-            .query_and_then(rows(task.get(0)?), |row| Ok(record::decode(&row.get::<_, String>(0)?)?))?;
-        Ok(Task::replay(record::decode(&task.get::<_, String>(1)?)?, steps.collect::<Outcome<_>>()?))
-    })?;
-    tasks.collect()
+    let (mut rows_left, mut loaded, mut bytes) = (tasks.query(parameters)?, Vec::new(), 0);
+    while let Some(task) = rows_left.next()?.filter(|_| bytes < MAX_LOADED_BYTES) {
+        let mut text =
+            |row: &Row<'_>, column| row.get::<_, String>(column).inspect(|json| bytes += json.len());
+        let opening = record::decode(&text(task, 1)?)?;
+        let steps = entries.query_and_then(rows(task.get(0)?), |row| Ok(record::decode(&text(row, 0)?)?))?;
+        loaded.push(Task::replay(opening, steps.collect::<Outcome<_>>()?));
+    }
+    Ok(loaded)
 }
 
 #[cfg(test)]
