@@ -68,10 +68,8 @@ def test_a_sessions_tasks_run_in_order_and_hold_up_no_other(hermes):
 
 
 def test_a_further_agent_has_its_own_instructions_tools_and_sessions(hermes):
-    assert hermes.get("/api/v1/status")["agents"] == [
-        {"name": "desk", "model": "scripted"},
-        {"name": "translator", "model": "scripted"},
-    ]
+    agents = [(agent["name"], agent["model"]) for agent in hermes.get("/api/v1/status")["agents"]]
+    assert agents == [("desk", "scripted"), ("translator", "scripted")]
     hermes.run("for the desk", session="shared")
     assert hermes.run("bonjour", agent="translator", session="shared")["agent"] == "translator"
     assert hermes.heard("bonjour").conversation == [("system", "Translate."), ("user", "bonjour")]
