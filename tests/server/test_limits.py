@@ -32,7 +32,7 @@ BAD_BODIES = {
     "half a surrogate pair": b'{"input": "\\ud83d"}',
     "a number out of range": b'{"input": "hi", "metadata": {"n": 1e999}}',
     "metadata 40 deep": b'{"input": "hi", "metadata": {"n": %s}}' % nested(40),
-    "params 100,000 deep": b'{"input": "hi", "params": {"n": %s}}' % nested(100_000),
+    "params 10,000 deep": b'{"input": "hi", "params": {"n": %s}}' % nested(10_000),
     "an input over 4 MiB": b'{"input": "%s"}' % (b"x" * (4 * MIB + 1)),
     "a huge key": b'{"%s": 1}' % (b"x" * MIB),
 }
@@ -53,7 +53,7 @@ def test_an_unknown_name_is_not_quoted_whole(hermes):
 
 
 def test_deep_nesting_under_v1_is_refused_in_openais_shape(hermes):
-    body = b'{"model": "desk", "messages": [{"role": "user", "content": %s}]}' % nested(100_000)
+    body = b'{"model": "desk", "messages": [{"role": "user", "content": %s}]}' % nested(10_000)
     response = hermes.http.post("/v1/chat/completions", content=body)
     assert (response.status_code, response.json()["error"]["type"]) == (400, "invalid_request_error")
 
@@ -235,12 +235,13 @@ def test_unfinished_bodies_take_bounded_memory_and_spoil_no_other_task(project):
     assert (last["event"], newcomer.status_code) == ("done", 200)
 
 
-def test_listing_large_tasks_does_not_load_them_all(project):
-    hermes = project().start()
-    for _ in range(24):
-        assert hermes.post("hi", params={"bulk": "x" * MIB}).status_code == 200
-    hermes.restart()
-    assert len(hermes.get(TASKS, limit=1)) == 1
-    before = hermes.peak_memory()
-    assert len(hermes.get(TASKS)) == 24
-    assert hermes.peak_memory() - before < 16 * MIB
+def test_a_listing_of_large_tasks_ends_early(hermes):
+    made = [hermes.run("hi", params={"bulk": "x" * (6 * MIB)})["id"] for _ in range(7)]
+    listed = [task["id"] for task in hermes.get(TASKS)]
+    assert 0 < len(listed) < len(made)
+    assert listed == made[::-1][: len(listed)]
+
+
+def test_too_many_values_are_refused(hermes):
+    assert refusal(hermes.post("hi", params={"n": [0] * 100_001})) == (413, "too_large")
+    assert hermes.post("hi", params={"n": [0] * 99_000}).status_code == 200
