@@ -142,12 +142,12 @@ impl Project {
     /// The project as its files have it now. It shares its secrets with this one, so both hide them all.
     pub fn reload(&self) -> Result<Self> {
         let mut new = Self::load(&self.lookup)?;
-        if new.folder != self.folder || (new.agents[0].files.is_empty() && !self.agents[0].files.is_empty()) {
-            let error = Error::new(
-                ErrorKind::Config,
-                format!("the config in {} is gone, or hidden by another", self.folder.display()),
-            );
-            return Err(error.remedy("put it back as it was, or restart"));
+        // Half a save, more likely than a wish to drop the token and the model.
+        let is_empty = |project: &Self| project.agents[0].source.fields().is_empty();
+        if new.folder != self.folder || (is_empty(&new) && !is_empty(self)) {
+            let message =
+                format!("the config in {} is empty, gone, or hidden by another", self.folder.display());
+            return Err(Error::new(ErrorKind::Config, message).remedy("put it back as it was, or restart"));
         }
         self.secrets.absorb(&new.secrets);
         new.secrets = self.secrets.clone();

@@ -167,6 +167,12 @@ impl Agent {
         self.tell_ended(self.open_sessions.leave(session)).await;
     }
 
+    /// Runs `work` once the tasks that are in `session` now have ended, and before any later one begins.
+    pub async fn between_tasks<T>(&self, session: &str, work: impl Future<Output = T>) -> T {
+        let _turn = self.lanes.turn(session).await;
+        work.await
+    }
+
     /// The session that [`Session::Configured`] continues, if it continues one.
     pub fn default_session(&self) -> Option<&str> {
         self.continues_default.then_some("default")

@@ -7,9 +7,12 @@ use std::{
 };
 
 use hermes_api::Object;
+use serde_json::Value;
 
 /// Past this many, the one that has been idle longest ends.
 const MAX_OPEN: usize = 10_000;
+const MAX_KEPT_KEYS: usize = 16;
+const MAX_KEPT_BYTES: usize = 256;
 
 /// A session's name, and the metadata of its latest task.
 pub(crate) type Ended = (String, Object);
@@ -21,7 +24,7 @@ impl OpenSessions {
     /// Returns whether it starts now, and the session that has to end to make room.
     pub fn enter(&self, session: &str, metadata: &Object) -> (bool, Option<Ended>) {
         let mut open = self.open();
-        let starts = open.insert(session.to_owned(), (Instant::now(), metadata.clone())).is_none();
+        let starts = open.insert(session.to_owned(), (Instant::now(), brief(metadata))).is_none();
         let idlest =
             (open.len() > MAX_OPEN).then(|| open.iter().min_by_key(|(_, (used, _))| *used)).flatten();
         let idlest = idlest.map(|(name, _)| name.clone());
@@ -40,6 +43,17 @@ impl OpenSessions {
     fn open(&self) -> MutexGuard<'_, HashMap<String, (Instant, Object)>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// What says who was talking, without whatever bulk a caller sent along.
+fn brief(metadata: &Object) -> Object {
+    let is_brief = |(key, value): &(&String, &Value)| key.len() + value.to_string().len() <= MAX_KEPT_BYTES;
+    metadata
+        .iter()
+        .filter(is_brief)
+        .take(MAX_KEPT_KEYS)
+        .map(|(key, value)| (key.clone(), value.clone()))
+        .collect()
 }
 
 #[cfg(test)]

@@ -17,6 +17,17 @@ use crate::failure::Failure;
 
 pub(crate) fn check_exposure(project: &Project, address: SocketAddr) -> Result<()> {
     let agent = &project.agents[0];
+    if agent
+        .config
+        .server
+        .allowed_origins
+        .iter()
+        .any(|origin| origin.contains('*') || !origin.contains("://"))
+    {
+        let (message, remedy) =
+            ("an origin is one site, with no wildcard", "write each like https://chat.example.com");
+        return Err(agent.problem("/server/allowed_origins", message, remedy).into());
+    }
     let (message, remedy) = match &agent.config.server.token {
         None if !address.ip().is_loopback() => (
             format!(

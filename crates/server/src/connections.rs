@@ -89,7 +89,7 @@ fn affordable_connections() -> usize {
             Rlimit { current: Some(wanted.min(limit.maximum.unwrap_or(wanted))), ..limit },
         );
     }
-    (getrlimit(Resource::Nofile).current.unwrap_or(wanted) * 2 / 5).max(1).min(MAX_CONNECTIONS) as usize
+    (getrlimit(Resource::Nofile).current.unwrap_or(wanted) * 2 / 5).clamp(1, MAX_CONNECTIONS) as usize
 }
 
 async fn converse(stream: TcpStream, router: Router, hang_up: CancellationToken) {

@@ -140,11 +140,9 @@ async fn delete(
 ) -> Result<StatusCode, Failure> {
     let lineup = app.team.lineup();
     let Member { agent, records } = member(&lineup, agent)?;
-    agent.end_session(&id).await;
-    records
-        .delete(&id)
-        .await
-        .map_err(Error::of_store)?
-        .then_some(StatusCode::NO_CONTENT)
-        .ok_or_else(|| missing(&id))
+    let deleting = async {
+        agent.end_session(&id).await;
+        records.delete(&id).await.map_err(Error::of_store)
+    };
+    agent.between_tasks(&id, deleting).await?.then_some(StatusCode::NO_CONTENT).ok_or_else(|| missing(&id))
 }
