@@ -9,9 +9,11 @@ use std::{
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let root = Path::new("../../python/src").canonicalize()?;
-    println!("cargo::rerun-if-changed={}", root.display());
     let (mut table, mut hasher) = (String::new(), DefaultHasher::new());
     for file in sources(&root)? {
+        // Not their folders, which also get bytecode and an editable install's native module. A new file is
+        // imported by an old one, which therefore changes too.
+        println!("cargo::rerun-if-changed={}", file.display());
         let name = file.strip_prefix(&root)?;
         (name, fs::read(&file)?).hash(&mut hasher);
         table += &format!("({name:?}, include_bytes!({file:?})),");

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use futures_util::FutureExt;
+use futures_util::{FutureExt, future::BoxFuture};
 use hermes_api::{
     CallContext, HookCall, HookPoint, Listener, Message, Opening, Result, Secrets, Task, TaskStore,
 };
@@ -76,7 +76,12 @@ impl Assignment<'_> {
 }
 
 impl Agent {
-    pub async fn run(&self, mut task: Assignment<'_>) -> Task {
+    /// Boxed, so that a task that only waits takes little memory, and so that the loop is compiled here, once.
+    pub fn run<'a>(&'a self, task: Assignment<'a>) -> BoxFuture<'a, Task> {
+        self.see_through(task).boxed()
+    }
+
+    async fn see_through(&self, mut task: Assignment<'_>) -> Task {
         let mut callbacks = Callbacks::open(&mut task.cx);
         let mut history = std::mem::take(&mut task.history);
         let (extensions, deputy, mut journal) =

@@ -144,8 +144,7 @@ impl Agent {
             store: Some(Arc::new(self.crew.commons.storage.database.clone())),
             ..assignment(&self.core, request, session, &self.secrets)
         };
-        // Boxed, so that a task that only waits takes little memory.
-        Ok(Box::pin(self.core.run(task)).await)
+        Ok(self.core.run(task).await)
     }
 
     /// Says what [`Agent::run`] would do. It runs no tool and stores nothing, but the router may ask the model,

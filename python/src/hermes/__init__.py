@@ -12,7 +12,7 @@ from hermes._marks import handler, tool
 from hermes._registry import PluginRegistry
 from hermes._task import Task
 
-# Without `Agent`, so that `from hermes import *` works where the native module is absent.
+# Without `Agent` and its errors, so that `from hermes import *` works where the native module is absent.
 __all__ = [
     "Block",
     "ExecutionContext",
@@ -32,11 +32,25 @@ __all__ = [
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from hermes._embedding import Agent as Agent
+    from hermes._embedding import ClosedError as ClosedError
+    from hermes._embedding import ConfigError as ConfigError
+    from hermes._embedding import HermesError as HermesError
+    from hermes._embedding import InputError as InputError
+    from hermes._embedding import Stream as Stream
+    from hermes._embedding import TaskError as TaskError
 else:
 
     def __getattr__(name: str) -> object:
-        if name != "Agent":
+        if name not in (
+            "Agent",
+            "ClosedError",
+            "ConfigError",
+            "HermesError",
+            "InputError",
+            "Stream",
+            "TaskError",
+        ):
             raise AttributeError(f"module 'hermes' has no attribute {name!r}")
-        from hermes._embedding import Agent
+        from hermes import _embedding
 
-        return Agent
+        return getattr(_embedding, name)

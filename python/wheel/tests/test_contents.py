@@ -9,8 +9,7 @@ import pytest
 
 import hermes
 from conftest import COMMAND
-from hermes import Agent
-from hermes._embedding import ConfigError
+from hermes import Agent, ConfigError
 
 # The engine's own tests keep the model here too.
 MODELS = Path(__file__).parents[3] / "target/tmp/models"

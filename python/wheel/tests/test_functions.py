@@ -13,8 +13,7 @@ import pytest
 
 import hermes
 from conftest import PATIENCE
-from hermes import Agent, handler, tool
-from hermes._embedding import ConfigError, TaskError
+from hermes import Agent, ConfigError, TaskError, handler, tool
 
 PLAN = '''
 import datetime, enum, sys

@@ -8,8 +8,7 @@ from pathlib import Path
 import pytest
 
 from conftest import PATIENCE, children
-from hermes import Agent
-from hermes._embedding import ConfigError
+from hermes import Agent, ConfigError
 
 PLUGIN = """
     import os
@@ -68,7 +67,7 @@ def test_exiting_with_tasks_in_flight_closes_the_agent(project, plugin):
     printed = project.run("""
         import contextlib, threading
         from hermes import Agent, tool
-        from hermes._embedding import ClosedError
+        from hermes import ClosedError
 
         @tool
         def stuck():
@@ -155,7 +154,7 @@ def test_a_forked_child_is_refused_and_leaves_the_parents_agent_alone(project, p
     printed = project.run("""
         import os, sys, warnings
         from hermes import Agent
-        from hermes._embedding import ClosedError
+        from hermes import ClosedError
 
         def in_a_child(*attempts):
             if os.fork() == 0:

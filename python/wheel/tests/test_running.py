@@ -9,8 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from conftest import KEY, PATIENCE
-from hermes import Agent
-from hermes._embedding import ClosedError, ConfigError, InputError, TaskError
+from hermes import Agent, ClosedError, ConfigError, InputError, TaskError
 
 
 def test_a_reply_comes_whole_or_in_pieces_with_or_without_asyncio():
