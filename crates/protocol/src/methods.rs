@@ -23,6 +23,7 @@ pub struct Context {
     pub trace: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub chain: Vec<String>,
+    #[serde(skip_serializing_if = "Object::is_empty")]
     pub metadata: Arc<Object>,
 }
 

@@ -14,7 +14,7 @@ use hermes_protocol::{
 };
 use serde_json::{Value, json};
 
-use super::{Registry, alive, keeper::Brief};
+use super::{Registry, alive, brief::Brief};
 use crate::{
     State, Status,
     plugin::{Condition, Offer, Plugin, Purpose},

@@ -3,12 +3,13 @@
 use std::{sync::Arc, time::Duration};
 
 use hermes_api::{CancellationToken, Error, ErrorKind, Result};
-use hermes_config::{Capability, Manifest, PluginSettings, Policy, Project, Reload};
+use hermes_config::{Capability, Manifest, Policy, Project, Reload};
 use tokio::time::{Instant, sleep};
 use tokio_util::{sync::DropGuard, task::TaskTracker};
 
 use super::{
-    Controls, Member, Registry,
+    Member, Registry,
+    brief::Brief,
     desk::{Caller, Reception},
 };
 use crate::{
@@ -19,51 +20,6 @@ use crate::{
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 /// A plugin that takes longer to start has its offer remembered.
 const SLOW: Duration = Duration::from_secs(1);
-
-/// All that the config and the orders say of one plugin.
-#[derive(Clone, PartialEq)]
-pub(super) struct Brief {
-    /// The name that its settings are under, and the settings.
-    settings: Option<(String, PluginSettings)>,
-    ordered: Option<bool>,
-    order: u64,
-    python: Option<String>,
-    dotenv: Vec<(String, String)>,
-}
-
-impl Brief {
-    pub fn of(plugin: &Plugin, (project, controls): &(Arc<Project>, Arc<Controls>)) -> Self {
-        let names = plugin.names();
-        let (settings, standing) = (project.plugin_settings(&names), controls.standing(project, &names));
-        Self {
-            settings: settings.map(|(name, settings)| (name.clone(), settings.clone())),
-            ordered: standing.enabled,
-            order: standing.load,
-            python: project.agents[0].config.agent.python.clone(),
-            dotenv: project.dotenv.clone(),
-        }
-    }
-
-    /// Why the plugin is not to run, if it isn't.
-    fn veto(&self, plugin: &Plugin) -> Option<Error> {
-        let configured = self.settings.as_ref().and_then(|(_, settings)| settings.enabled);
-        let off = |cause: &str| {
-            Some(
-                Error::new(ErrorKind::Config, cause)
-                    .remedy(format!("run `hermes plugins enable {}`", plugin.name())),
-            )
-        };
-        match (self.ordered, configured) {
-            (Some(false), _) => off("it has been disabled"),
-            (None, Some(false)) => off("it is disabled in the config"),
-            _ if plugin.source.is_foreign() => Some(Error::new(
-                ErrorKind::Config,
-                "it is written for Nous Research's Hermes Agent, with `register(ctx)`, and this version doesn't load such plugins",
-            )),
-            _ => None,
-        }
-    }
-}
 
 struct Keeper {
     registry: Arc<Registry>,

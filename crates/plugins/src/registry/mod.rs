@@ -1,5 +1,6 @@
 //! All of a project's plugins: which there are, and what they offer together.
 
+mod brief;
 mod clashes;
 mod controls;
 mod desk;

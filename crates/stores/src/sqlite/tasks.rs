@@ -101,6 +101,11 @@ fn create(connection: &Connection, columns: impl Params) -> Outcome<i64> {
 
 /// Drops the oldest tasks until the rest have at most `bytes`.
 fn keep_within(connection: &Connection, mut bytes: i64) -> Outcome<()> {
+    let pragma = |name| connection.pragma_query_value(None, name, |row| row.get::<_, i64>(0));
+    if (pragma("page_count")? - pragma("freelist_count")?) * pragma("page_size")? <= bytes {
+        // The whole file is smaller, as it nearly always is.
+        return Ok(());
+    }
     let mut sizes = connection.prepare(
         "SELECT id, octet_length(json) + (
            SELECT total(octet_length(json)) FROM entries WHERE id >= tasks.id << ?1 AND id < tasks.id + 1 << ?1

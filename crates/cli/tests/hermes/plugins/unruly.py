@@ -1,4 +1,4 @@
-"""A plugin that misbehaves on request. It speaks the protocol itself, since the SDK would stop much of this."""
+"""A plugin that misbehaves on request. It speaks the protocol itself, or the SDK would stop much of it."""
 
 import ctypes
 import json
@@ -77,6 +77,9 @@ note(os.getpid())
 for line in sys.stdin:
     message = json.loads(line)
     if message["method"] == "initialize":
-        send(id=message["id"], result={"protocol": 1, "tools": [{"name": "do", "parameters": {"type": "object"}}]})
+        send(
+            id=message["id"],
+            result={"protocol": 1, "tools": [{"name": "do", "parameters": {"type": "object"}}]},
+        )
     elif message["method"] == "tool.call":
         misbehave(message["id"], message["params"]["arguments"]["how"])
