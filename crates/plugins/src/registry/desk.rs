@@ -103,11 +103,9 @@ impl Reception {
 
     /// Those that can be called, now or once they have started. Which those are must not depend on who starts first.
     async fn others(&self, registry: &Registry) -> Vec<Status> {
-        let (mut changes, own) = (registry.published.subscribe(), self.plugin().map(|plugin| plugin.name()));
+        let own = self.plugin().map(|plugin| plugin.name());
         let is_known = |plugin: &Condition| plugin.offer.is_some() || own.as_ref() == Some(&plugin.name);
-        let known =
-            async { while !registry.loading(is_known).is_empty() && changes.changed().await.is_ok() {} };
-        let _ = tokio::time::timeout(AGENT_PATIENCE, known).await;
+        let _ = tokio::time::timeout(AGENT_PATIENCE, registry.loaded(is_known)).await;
         let offering =
             registry.plugins().into_iter().filter(|plugin| plugin.condition.borrow().in_service().is_some());
         let statuses = offering.map(|plugin| plugin.status(&registry.project().secrets));

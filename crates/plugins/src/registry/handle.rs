@@ -202,10 +202,7 @@ impl Plugins {
     }
 
     async fn wait_for(&self, is_enough: impl Fn(&Condition) -> bool) {
-        let mut changes = self.registry.published.subscribe();
-        let mut done = async || {
-            while !self.registry.loading(&is_enough).is_empty() && changes.changed().await.is_ok() {}
-        };
+        let done = || self.registry.loaded(&is_enough);
         if timeout(QUIET_WAIT, done()).await.is_err() {
             tracing::info!(
                 "waiting for the plugin {} to start",

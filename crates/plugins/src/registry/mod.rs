@@ -120,6 +120,12 @@ impl Registry {
         self.plugins().iter().filter_map(name).collect()
     }
 
+    /// Waits until no plugin is loading, other than those that are excused.
+    async fn loaded(&self, is_excused: impl Fn(&Condition) -> bool) {
+        let mut changes = self.published.subscribe();
+        while !self.loading(&is_excused).is_empty() && changes.changed().await.is_ok() {}
+    }
+
     /// Changes a plugin's condition, and with it what tasks are offered.
     fn update(&self, plugin: &Plugin, change: impl FnOnce(&mut Condition)) {
         let roster = self.roster();
