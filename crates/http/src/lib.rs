@@ -1,4 +1,6 @@
-//! What every HTTP client of ours shares: TLS, proxies, redirects, and how to name a failure.
+//! What every HTTP client of ours shares: TLS, proxies, redirects, delays, and how to name a failure.
+
+pub mod delay;
 
 use std::net::IpAddr;
 

@@ -3,12 +3,14 @@
 //! Codes and wording are trusted before the status: overflow has come as a 500, an empty balance as a
 //! 429, and both under a 200.
 
-mod delay;
 mod overflow;
 mod report;
 
 use hermes_api::{Error, ErrorKind};
-use hermes_http::reqwest::{Response, header::HeaderMap};
+use hermes_http::{
+    delay,
+    reqwest::{Response, header::HeaderMap},
+};
 use report::Report;
 pub use report::{has_envelope, is_report};
 
@@ -40,7 +42,8 @@ pub fn classify(response: &Response, body: &str, vendor: Vendor) -> Error {
             .remedy("if you trust that address with your key, put it in `model.endpoint`");
     }
     let report = Report::read(status.as_u16(), body);
-    let retry_after = delay::requested(headers, &report);
+    let retry_after =
+        delay::requested(headers).or_else(|| delay::in_seconds(report.retry_delay()?.strip_suffix('s')?));
     let verdict = by_size(&report)
         .or_else(|| by_quota(&report, vendor, retry_after.is_some()))
         .or_else(|| by_cause(&report))

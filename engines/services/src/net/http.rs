@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use hermes_api::{Error, ErrorKind, Result};
-use hermes_http::root_cause;
-use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
-use reqwest::{Client, ClientBuilder, RequestBuilder, Response, StatusCode, Url, header::HeaderMap};
+use hermes_http::{delay, root_cause};
+use reqwest::{Client, ClientBuilder, RequestBuilder, Response, StatusCode, Url};
 use serde_json::Value;
 
 use super::{Address, shown};
@@ -16,8 +15,6 @@ use crate::failure::{
 
 /// For an answer, or one message, that isn't audio.
 pub const MAX_ANSWER: usize = 4 << 20;
-/// Keeps arithmetic on a delay safe. Whether it is worth waiting out is the host's decision.
-const LONGEST_DELAY: Duration = Duration::from_hours(24);
 /// OpenAI says these under 429, though waiting won't help.
 const BILLING_CODES: [&str; 4] =
     ["insufficient_quota", "credit_balance_exhausted", "spend_limit_exceeded", "usage_limit_exceeded"];
@@ -114,7 +111,7 @@ impl Reply {
             status: response.status(),
             json: serde_json::from_slice(&body).unwrap_or_default(),
             body: String::from_utf8_lossy(&body).into_owned(),
-            retry_after: requested_delay(response.headers()),
+            retry_after: delay::requested(response.headers()),
         })
     }
 
@@ -160,16 +157,4 @@ impl Reply {
             _ => REFUSED,
         }
     }
-}
-
-fn requested_delay(headers: &HeaderMap) -> Option<Duration> {
-    let header = |name: &str| headers.get(name)?.to_str().ok();
-    let until = |date: &str| {
-        let then = DateTimeParser::new().parse_timestamp(date).ok()?;
-        Some(Timestamp::now().duration_until(then).as_secs_f64())
-    };
-    let seconds = header("retry-after-ms")
-        .and_then(|ms| Some(ms.parse::<f64>().ok()? / 1000.0))
-        .or_else(|| header("retry-after").and_then(|text| text.parse().ok().or_else(|| until(text))))?;
-    Duration::try_from_secs_f64(seconds.clamp(0.0, LONGEST_DELAY.as_secs_f64())).ok()
 }
