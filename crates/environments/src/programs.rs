@@ -31,9 +31,14 @@ pub(crate) fn on_path(name: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> {
 
 /// Fails unless each of these is a program on `PATH`, an installed package or a shared library, with the command
 /// that installs the rest on this system. A version after a name, as in `ffmpeg>=4.0`, is ignored.
-pub fn check_programs(names: &[String]) -> Result<()> {
-    let is_missing = |name: &&str| !is_on_path(name) && !system::is_installed(name);
-    let missing: Vec<_> = names.iter().map(|name| without_version(name)).filter(is_missing).collect();
+pub async fn check_programs(names: &[String]) -> Result<()> {
+    let mut missing = Vec::new();
+    for name in names {
+        let name = without_version(name);
+        if !is_on_path(name) && !system::is_installed(name).await? {
+            missing.push(name);
+        }
+    }
     if missing.is_empty() { Ok(()) } else { Err(lack_of(&missing, "not on PATH or installed")) }
 }
 

@@ -8,7 +8,7 @@ use tokio::{
     process::{Child, Command},
 };
 
-const ANSWER_WITHIN: Duration = Duration::from_secs(8);
+pub(crate) const ANSWER_WITHIN: Duration = Duration::from_secs(8);
 const FINISH_WITHIN: Duration = Duration::from_secs(60 * 60);
 const KEPT_BYTES: usize = 64 * 1024;
 const SHOWN_LINES: usize = 20;
@@ -37,7 +37,7 @@ pub(crate) async fn work(command: &mut Command) -> Result<Output, String> {
     finish(captured(command).spawn(), FINISH_WITHIN).await
 }
 
-fn captured(command: &mut Command) -> &mut Command {
+pub(crate) fn captured(command: &mut Command) -> &mut Command {
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true)
 }
 

@@ -79,34 +79,39 @@ async fn checks_syntax_without_running_or_writing() {
     assert_eq!(sandbox.names_in("code"), ["bad.py", "good.py", "sitecustomize.py"]);
 }
 
-#[test]
-fn names_the_command_for_missing_programs() {
+#[tokio::test]
+async fn names_the_command_for_missing_programs() {
     let sandbox = sandbox!();
     sandbox.script("bin/sox", "");
-    check_programs(&["sox".into(), env::current_exe().unwrap().display().to_string()]).unwrap();
-    let check = || check_programs(&["sox", "ffmpeg", "ffprobe", "a; b"].map(String::from)).unwrap_err();
-    assert_eq!(check().message, "ffmpeg, ffprobe, a; b are not on PATH or installed");
-    assert!(check().remedy.unwrap().contains("this system's package manager"));
+    check_programs(&["sox".into(), env::current_exe().unwrap().display().to_string()]).await.unwrap();
+    let check =
+        async || check_programs(&["sox", "ffmpeg", "ffprobe", "a; b"].map(String::from)).await.unwrap_err();
+    assert_eq!(check().await.message, "ffmpeg, ffprobe, a; b are not on PATH or installed");
+    assert!(check().await.remedy.unwrap().contains("this system's package manager"));
     sandbox.script("bin/brew", "");
-    assert_eq!(check().remedy.unwrap(), "brew install 'a; b' ffmpeg");
+    assert_eq!(check().await.remedy.unwrap(), "brew install 'a; b' ffmpeg");
     sandbox.script("bin/apt-get", "");
-    assert!(check().remedy.unwrap().ends_with("apt-get install 'a; b' ffmpeg"));
+    assert!(check().await.remedy.unwrap().ends_with("apt-get install 'a; b' ffmpeg"));
 }
 
-#[test]
-fn ignores_the_version_of_a_system_dependency() {
+#[tokio::test]
+async fn ignores_the_version_of_a_system_dependency() {
     let sandbox = sandbox!();
     sandbox.script("bin/sox", "");
     sandbox.script("bin/brew", "");
     check_programs(&["sox>=14.4", "sox >= 14, <15", "sox (>= 14)", "sox~=14.4", "sox 14"].map(String::from))
+        .await
         .unwrap();
-    assert_eq!(check_programs(&["ffmpeg>=4.0".into()]).unwrap_err().remedy.unwrap(), "brew install ffmpeg");
+    assert_eq!(
+        check_programs(&["ffmpeg>=4.0".into()]).await.unwrap_err().remedy.unwrap(),
+        "brew install ffmpeg"
+    );
 }
 
-#[test]
-fn counts_installed_packages_and_libraries() {
+#[tokio::test]
+async fn counts_installed_packages_and_libraries() {
     let sandbox = sandbox!();
-    let is_met = |name: &str| check_programs(&[name.into()]).is_ok();
+    let is_met = async |name: &str| check_programs(&[name.into()]).await.is_ok();
     let files = "libsndfile.so.1 libGL.so.1 libglib-2.0.so.0 libsox.so.3";
     sandbox.script("bin/ldconfig", &format!(r"printf '\t%s (libc6,x86-64) => /lib/a\n' {files}"));
     sandbox.script(
@@ -117,9 +122,17 @@ fn counts_installed_packages_and_libraries() {
     for name in
         ["libsndfile1", "libsndfile", "libsndfile.so.1", "libgl1", "libglib2.0-0", "tzdata>=2020", "glibc"]
     {
-        assert!(is_met(name), "{name}");
+        assert!(is_met(name).await, "{name}");
     }
     for name in ["libsndfile2", "libsnd", "libc6", "sox", "gone", "-l"] {
-        assert!(!is_met(name), "{name}");
+        assert!(!is_met(name).await, "{name}");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_package_manager_that_hangs_is_given_up_on() {
+    let sandbox = sandbox!();
+    sandbox.script("bin/rpm", "exec /bin/sleep 60");
+    let error = check_programs(&["glibc".into()]).await.unwrap_err();
+    assert!(error.message.ends_with("rpm didn't say within 8 s what is installed"), "{error}");
 }

@@ -51,7 +51,7 @@ impl<'a> Recipe<'a> {
     ) -> Result<Self> {
         // Their program loads a plugin whatever its `requires_env`, which may list variables that have defaults.
         if let Some(manifest) = manifest.as_ref().filter(|manifest| !manifest.is_nous) {
-            check_programs(&manifest.system_dependencies)?;
+            check_programs(&manifest.system_dependencies).await?;
             let unset: Vec<_> =
                 manifest.requires_env.iter().filter(|name| !project.lends(name)).cloned().collect();
             if !unset.is_empty() {
