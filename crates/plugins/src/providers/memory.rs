@@ -116,6 +116,19 @@ impl PluginMemory {
         records::read(&*self.store, &self.key(&key.agent, Some(&key.session))).await
     }
 
+    /// Whether the plugin's session `named` was written by another agent. The name alone can't tell, since the main
+    /// agent's may have colons too.
+    async fn is_of_another(&self, agent: &str, named: &str) -> Result<bool> {
+        let further = named.match_indices(':').map(|(colon, _)| (&named[..colon], &named[colon + 1..]));
+        for (owner, session) in further.chain([(&*self.main_agent, named)]) {
+            let key = SessionKey { agent: owner.to_owned(), session: session.to_owned() };
+            if owner != agent && self.session(&key) == named && self.note(&key).await?.end > 0 {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     async fn relist(&self, key: &SessionKey, messages: Option<u64>) -> Result<()> {
         let relist = |listed: &mut Vec<Listed>| {
             listed.retain(|other| other.id != key.session);
@@ -200,15 +213,20 @@ impl Memory for PluginMemory {
         let prefix = self.prefix(agent);
         let within = session.map(|session| format!("{prefix}{session}"));
         let hits = self.call(&SearchMemory { query, session: within.as_deref(), limit }).await?.hits;
-        let hit = |found: Found| {
-            let session = match &found.session {
-                Some(named) => named.strip_prefix(&prefix)?,
-                None => session.unwrap_or_default(),
+        let mut own = Vec::new();
+        for Found { session: named, position, role, content } in hits {
+            if own.len() == limit {
+                break;
+            }
+            let session = match &named {
+                Some(named) if self.is_of_another(agent, named).await? => None,
+                Some(named) => named.strip_prefix(&prefix),
+                None => Some(session.unwrap_or_default()),
             };
-            let (position, role) = (found.position.unwrap_or_default(), found.role.unwrap_or(Role::User));
-            Some(Hit { session: session.to_owned(), position, role, content: found.content })
-        };
-        Ok(hits.into_iter().filter_map(hit).take(limit).collect())
+            let (position, role) = (position.unwrap_or_default(), role.unwrap_or(Role::User));
+            own.extend(session.map(|session| Hit { session: session.to_owned(), position, role, content }));
+        }
+        Ok(own)
     }
 
     async fn delete(&self, key: &SessionKey) -> Result<bool> {

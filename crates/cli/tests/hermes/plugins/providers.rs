@@ -35,6 +35,24 @@ fn a_sole_memory_plugin_is_the_store_for_every_command_and_loses_nothing_past_a_
 }
 
 #[test]
+fn an_agent_finds_only_its_own_sessions_in_a_memory_plugin() {
+    let project = Project::obedient("memory: {type: files}");
+    project.write("agents/other.yaml", "tools: []");
+    let everywhere = "[{**said, 'session': file[:-5]} for file in sorted(os.listdir()) if file.endswith('.json') \
+                      for said in self.retrieve(file[:-5]) if said['content'] == query]  # ";
+    project.plugin("files", "", &FILES.replace("[message for", everywhere));
+    project.hermes(&["run", "--agent", "other", "--session", "a", "hi"]).ok();
+    project.hermes(&["run", "--session", "other:b", "hi"]).ok();
+    project.write("older.json", r#"[{"role": "user", "content": "hi"}]"#);
+    let found = |agent: &str| {
+        let hits = project.json(&["sessions", "search", "--agent", agent, "hi"]);
+        hits.as_array().unwrap().iter().map(|hit| hit["session"].clone()).collect::<Vec<_>>()
+    };
+    assert_eq!(found("hermes"), ["older", "other:b"]);
+    assert_eq!(found("other"), ["a"]);
+}
+
+#[test]
 fn processes_that_share_a_session_in_a_memory_plugin_lose_no_turn() {
     let project = Project::obedient("memory: {type: files}");
     let slow = "time.sleep(0.1); json.dump(messages, open('new', 'w')); os.rename('new', 'default.json')  # ";
