@@ -70,8 +70,9 @@ pub async fn run(Arguments { command, common, version }: Arguments) -> Result<Ex
         Command::Serve { host, port } => serve::run(&common, host, port).await?,
         Command::Init { folder } => init::run(&folder)?,
         Command::Sessions(command) => {
-            let records = Records::open(&load_project(&common)?, common.agent.as_deref()).await?;
-            let outcome = sessions::run(&records, command).await;
+            let project = load_project(&common)?;
+            let records = Records::open(&project, common.agent.as_deref()).await?;
+            let outcome = sessions::run(&records, &project.secrets, command).await;
             records.close().await;
             outcome?;
         }

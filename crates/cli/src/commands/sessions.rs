@@ -1,6 +1,6 @@
 use hermes_runtime::{
     Records,
-    api::{Error, ErrorKind, Message, Result, text::excerpt},
+    api::{Error, ErrorKind, Message, Result, Secrets, text::excerpt},
 };
 use serde_json::json;
 
@@ -13,7 +13,7 @@ use crate::{
 const PAGE: usize = 500;
 const EXCERPT_CHARS: usize = 160;
 
-pub async fn run(records: &Records, command: Sessions) -> Result<()> {
+pub async fn run(records: &Records, secrets: &Secrets, command: Sessions) -> Result<()> {
     if !records.is_lasting {
         note!("This agent's memory is a buffer, which ends with its process. `type: sqlite` keeps sessions.");
     }
@@ -28,7 +28,9 @@ pub async fn run(records: &Records, command: Sessions) -> Result<()> {
         },
         Sessions::Search { query, session, limit, json } => {
             let query = query.join(" ");
-            match memory.search(agent, &query, session.as_deref(), limit).await? {
+            let mut hits = memory.search(agent, &query, session.as_deref(), limit).await?;
+            hits.iter_mut().for_each(|hit| hit.content = secrets.redact(&hit.content).into_owned());
+            match hits {
                 hits if json.wanted => output::json(&hits),
                 hits if hits.is_empty() => nothing("No message matches."),
                 hits => hits.iter().try_for_each(|hit| {
@@ -43,9 +45,10 @@ pub async fn run(records: &Records, command: Sessions) -> Result<()> {
             }
         }
         Sessions::Show { name, json } => {
-            print(records, name, if json.wanted { Format::Json } else { Format::Text }).await
+            print(records, secrets, name, if json.wanted { Format::Json } else { Format::Text }).await
         }
-        Sessions::Export { name, format, .. } => print(records, name, format).await,
+        // A copy to keep must be whole.
+        Sessions::Export { name, format, .. } => print(records, &Secrets::default(), name, format).await,
         Sessions::Delete { names } => {
             let mut outcome = Ok(());
             for name in &names {
@@ -60,7 +63,7 @@ pub async fn run(records: &Records, command: Sessions) -> Result<()> {
     }
 }
 
-async fn print(records: &Records, name: Option<String>, format: Format) -> Result<()> {
+async fn print(records: &Records, secrets: &Secrets, name: Option<String>, format: Format) -> Result<()> {
     let name = match name {
         Some(name) => name,
         None => records
@@ -80,7 +83,7 @@ async fn print(records: &Records, name: Option<String>, format: Format) -> Resul
             (false, _) => from = first + messages.len() as u64,
         }
         let mut page = String::new();
-        for message in &messages {
+        for message in &secrets.redact_all(messages) {
             page += &match format {
                 Format::Json => {
                     format!("{}\n  {}", std::mem::replace(&mut separator, ","), to_json(message, false)?)

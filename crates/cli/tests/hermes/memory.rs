@@ -3,7 +3,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use hermes_testkit::{Received, Redis, Response, Server, wire};
 use serde_json::json;
 
-use crate::project::{Project, TOOLS, obey, prompt};
+use crate::project::{KEY, Project, TOOLS, obey, prompt};
 
 fn users(project: &Project) -> Vec<String> {
     project.last_prompt().iter().filter_map(|line| line.strip_prefix("user: ")).map(str::to_owned).collect()
@@ -37,6 +37,21 @@ fn with_a_memory_block_runs_continue_the_session_default() {
     project.hermes(&["run", "--new", "b"]).ok();
     assert_eq!(project.json(&["run", "c"])["session"], "default");
     assert_eq!(users(&project), ["a", "c"]);
+}
+
+#[test]
+fn only_an_export_shows_a_secret_that_was_typed() {
+    let project = Project::obedient("");
+    project.ask(&format!("mine is {KEY}"));
+    for (command, shown) in
+        [(&["show"][..], "[redacted]"), (&["search", "mine"], "[redacted]"), (&["export"], KEY)]
+    {
+        for json in [&[][..], &["--json"]] {
+            let printed = project.hermes(&[&["sessions"], command, json].concat()).ok();
+            assert!(printed.contains(&format!("mine is {shown}")), "{printed}");
+            assert_eq!(printed.contains(KEY), shown == KEY, "{printed}");
+        }
+    }
 }
 
 #[test]
