@@ -32,6 +32,7 @@ struct Overview {
 #[derive(Clone, Deserialize)]
 struct AgentInfo {
     name: String,
+    alias: Option<String>,
     default_session: Option<String>,
 }
 
@@ -53,7 +54,8 @@ enum Heard {
 impl Remote {
     pub async fn connect(link: Link, agent: Option<&str>) -> Result<Self> {
         let Overview { agents } = link.get("api/v1/status", &[]).await?;
-        let found = agents.iter().find(|known| agent.is_none_or(|name| known.name == name)).cloned();
+        let is_called = |known: &AgentInfo, name| known.name == name || known.alias.as_deref() == Some(name);
+        let found = agents.iter().find(|known| agent.is_none_or(|name| is_called(known, name))).cloned();
         let agent = found.ok_or_else(|| {
             let name = agent.unwrap_or_default();
             Error::new(ErrorKind::Input, format!("the server has no agent named `{name}`"))

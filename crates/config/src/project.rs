@@ -80,8 +80,12 @@ impl Definition {
 
     /// An agent goes by its name, and by its file's.
     pub fn is_called(&self, name: &str) -> bool {
-        self.name == name
-            || self.files.first().and_then(|file| file.file_stem()).is_some_and(|stem| stem == name)
+        self.name == name || self.alias() == Some(name)
+    }
+
+    /// Its file's name, without the extension.
+    pub fn alias(&self) -> Option<&str> {
+        self.files.first()?.file_stem()?.to_str()
     }
 }
 

@@ -52,6 +52,16 @@ fn run_and_chat_use_the_servers_agent_and_choose_sessions_as_they_do_locally() {
 }
 
 #[test]
+fn an_agent_is_asked_for_by_its_name_or_its_files() {
+    let project = Project::obedient("");
+    project.write("agents/second.yaml", "agent: {name: 翻译}");
+    let served = project.serve();
+    for name in ["翻译", "second"] {
+        assert_eq!(project.json(&["run", "--server", &served.url, "--agent", name, "hi"])["agent"], "翻译");
+    }
+}
+
+#[test]
 fn a_failure_a_cancel_and_a_server_that_is_gone_are_told() {
     let project = Project::obedient(
         "router: {rules: [{pattern: broken, handler: broken}]}\nhandlers: [{module: tools.kit}]",

@@ -34,6 +34,8 @@ struct Overview {
 #[derive(Serialize, JsonSchema)]
 struct AgentInfo {
     name: String,
+    /// Its file's name without the extension, by which it can be asked for too.
+    alias: Option<String>,
     model: String,
     /// The session that `hermes run` continues, if it continues one.
     default_session: Option<String>,
@@ -70,13 +72,14 @@ async fn ready(State(app): Shared) -> Answer<Health> {
 
 async fn status(State(app): Shared) -> Json<Overview> {
     let lineup = app.team.lineup();
-    let agents = lineup.members.iter().map(|member| &member.agent);
+    let agents = lineup.members.iter().map(|member| &member.agent).zip(&lineup.project.agents);
     let (running, queued) = lineup.workload();
     Json(Overview {
         version: env!("CARGO_PKG_VERSION"),
         agents: agents
-            .map(|agent| AgentInfo {
+            .map(|(agent, definition)| AgentInfo {
                 name: agent.name().into(),
+                alias: definition.alias().map(Into::into),
                 model: agent.model().into(),
                 default_session: agent.default_session().map(Into::into),
             })
