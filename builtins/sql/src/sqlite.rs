@@ -7,7 +7,10 @@ use std::{
     time::Duration,
 };
 
-use hermes_api::{Error, ErrorKind, Result, text::excerpt};
+use hermes_api::{
+    Error, ErrorKind, Result,
+    text::{excerpt, hex},
+};
 use hermes_builtin_kit::refusal;
 use rusqlite::{
     Batch, Connection, ErrorCode, OpenFlags, Statement, StatementStatus,
@@ -161,7 +164,7 @@ fn shown(value: ValueRef<'_>) -> Option<Cow<'_, str>> {
         ValueRef::Real(number) => format!("{number:?}").into(),
         ValueRef::Text(bytes) => String::from_utf8_lossy(bytes),
         ValueRef::Blob(bytes) => {
-            let start: String = bytes.iter().take(BLOB_SHOWN).map(|byte| format!("{byte:02x}")).collect();
+            let start = hex(&bytes[..bytes.len().min(BLOB_SHOWN)]);
             match bytes.len() {
                 ..=BLOB_SHOWN => format!("x'{start}'").into(),
                 length => format!("x'{start}'…[{length} bytes in all]").into(),

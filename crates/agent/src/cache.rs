@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use hermes_api::{KeyValue, Revision, Step};
+use hermes_api::{KeyValue, Revision, Step, text::hex};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -65,5 +65,5 @@ impl Slot<'_> {
 }
 
 fn digest(value: &Value) -> String {
-    Sha256::digest(value.to_string())[..16].iter().map(|byte| format!("{byte:02x}")).collect()
+    hex(&Sha256::digest(value.to_string())[..16])
 }

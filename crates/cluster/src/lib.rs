@@ -12,7 +12,7 @@ mod work;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use hermes_api::Result;
+use hermes_api::{Result, text::hex};
 use link::Link;
 pub use link::Settings;
 pub use node::{Member, Node, Service, garbled};
@@ -66,7 +66,7 @@ impl Cluster {
 
 /// Stands for any text in a subject or a stream's name.
 pub fn digest(text: &str) -> String {
-    Sha256::digest(text)[..16].iter().map(|byte| format!("{byte:02x}")).collect()
+    hex(&Sha256::digest(text)[..16])
 }
 
 fn new_id() -> String {

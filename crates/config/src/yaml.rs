@@ -178,13 +178,13 @@ impl Reader<'_> {
             return at(line)
                 .problem("a tab is used for indentation", "indent with spaces: YAML allows no tabs");
         }
-        if let Some((remedy, line)) = onward(2).find_map(|(text, line)| Some((punctuation_slip(text)?, line)))
+        // What was meant as a comment is read as the start of a text, which may go on for many lines.
+        let comments =
+            self.text.lines().zip(1..).take(line).filter(|(text, _)| text.trim_start().starts_with("//"));
+        let mut suspects = onward(2).chain(comments);
+        if let Some((remedy, line)) = suspects.find_map(|(text, line)| Some((punctuation_slip(text)?, line)))
         {
             return at(line).problem("this is not `key: value`", remedy);
-        }
-        let mut so_far = self.text.lines().zip(1..).take(line);
-        if let Some((_, line)) = so_far.find(|(text, _)| text.trim_start().starts_with("//")) {
-            return at(line).problem("`//` starts no comment here", "remove it, or start it with #");
         }
         let is_unprintable = |c: char| c.is_control() && !c.is_whitespace();
         if let Some((_, line)) = onward(2).find(|(text, _)| text.contains(is_unprintable)) {

@@ -149,7 +149,7 @@ fn what_an_input_method_or_a_word_processor_left_in_a_file_is_named() {
         (".env", "\nA=“abc”", "curly quotes"),
         (".env", "\nA＝b", "full-width"),
         (".env", "\nＡ=b", "full-width"),
-        ("config.yaml", "\n// a note\n\n\n{\n\"agent\": {}}", "`//`"),
+        ("config.yaml", "\n// a note\n\n\n{\n\"agent\": {}}", "with # in place of //"),
         ("config.yaml", "agent:\n  name: a\u{1b}b", "control character"),
     ] {
         let error = Folder::new(&[("config.yaml", ""), (file, typed)]).error();

@@ -4,6 +4,7 @@
 
 use std::fmt::Display;
 
+use hermes_api::text;
 use serde::{Serialize, Serializer};
 
 use super::protobuf::{Fields, Message};
@@ -175,7 +176,7 @@ impl Message for AnyValue {
 
 /// Ids are the one place where OTLP departs from protobuf's JSON, which would have base64.
 fn hex<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(&bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>())
+    serializer.serialize_str(&text::hex(bytes))
 }
 
 /// A JSON number can't be trusted with 64 bits.
