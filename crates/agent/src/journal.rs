@@ -127,6 +127,9 @@ impl<'a> Journal<'a> {
     }
 
     pub async fn record(&self, step: Step) {
+        if self.listener.is_none() {
+            return self.record_quietly(step);
+        }
         let entry = self.entry(step);
         // It is in the journal before anyone is waited for, so a cancel can't lose it.
         self.entries().push(entry.clone());
