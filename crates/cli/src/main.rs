@@ -47,7 +47,10 @@ impl Exit {
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
     let mut threads = match arguments.command {
-        Some(Command::Serve { .. }) => serving_threads(),
+        Some(Command::Serve { .. }) => {
+            hermes_platform::heap::keep_lean();
+            serving_threads()
+        }
         // One thread is enough for any other command, and starts sooner.
         _ => Builder::new_current_thread(),
     };

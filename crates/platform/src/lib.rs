@@ -12,7 +12,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-pub use system::{Family, Folder, Scale, files, machine, process, python, terminal};
+pub use system::{Family, Folder, Scale, files, heap, machine, process, python, terminal};
 
 /// Differs after any write to a file, and when another file has taken its name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -35,6 +35,8 @@ use tokio_util::task::TaskTracker;
 
 use crate::budget::Budget;
 
+const TRIM_EVERY: Duration = Duration::from_secs(10);
+
 pub struct Server {
     app: Arc<App>,
     listener: TcpListener,
@@ -119,6 +121,7 @@ impl Server {
         let serving = tokio::spawn(connections::serve(listener, None, router, hang_up.clone()));
         tokio::spawn(schedules::keep(app.clone()));
         tokio::spawn(background::keep(app.clone()));
+        tokio::spawn(app.draining.clone().run_until_cancelled_owned(give_back_memory()));
         tokio::select! {
             () = signal() => {}
             () = app.follow(&mut edits, address) => {}
@@ -140,6 +143,14 @@ impl Server {
         app.wires.close();
         let wires = timeout(Duration::from_secs(5), app.wires.wait());
         let _ = tokio::join!(serving, app.team.close(), wires, app.telemetry.close());
+    }
+}
+
+/// Never ends. Without it, a server would for ever be as large as in its busiest moment.
+async fn give_back_memory() {
+    loop {
+        tokio::time::sleep(TRIM_EVERY).await;
+        hermes_platform::heap::trim();
     }
 }
 

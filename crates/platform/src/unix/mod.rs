@@ -3,6 +3,7 @@
 mod family;
 pub mod files;
 mod folder;
+pub mod heap;
 mod linux;
 pub mod machine;
 pub mod process;

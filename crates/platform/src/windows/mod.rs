@@ -4,6 +4,7 @@
 mod family;
 pub mod files;
 mod folder;
+pub mod heap;
 pub mod machine;
 pub mod process;
 pub mod python;
