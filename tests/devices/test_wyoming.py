@@ -149,12 +149,29 @@ def test_a_conversation_outlasts_its_connections_and_is_its_own(assistant, clien
     assert client().send(Transcript(" ")).until("not-handled", "handled")[-1].type == "not-handled"
 
 
-def test_hanging_up_cancels_the_task(assistant, client):
-    asking = client().send(Transcript("hold wyoming"))
-    asked = assistant.heard("hold wyoming")
+PING = b'{"type": "ping"}\n'
+
+
+@pytest.mark.parametrize(
+    "unanswered", [b"", PING * 2, PING * 2000, PING + b"no event\n"], ids=["none", "two", "many", "garbled"]
+)
+def test_hanging_up_cancels_the_task_whatever_waits_behind_it(assistant, client, unanswered):
+    text = f"hold wyoming {len(unanswered)}"
+    asking = client().send(Transcript(text))
+    asked = assistant.heard(text)
+    asking.until("handled-start")
+    asking.socket.sendall(unanswered)
     asking.close()
     wait_for("the model to be hung up on", lambda: asked.dropped)
-    assert assistant.ended("hold wyoming")["error"]["kind"] == "cancelled"
+    assert assistant.ended(text)["error"]["kind"] == "cancelled"
+
+
+def test_events_that_wait_long_behind_a_request_are_answered(assistant, client):
+    asking = client().send(Transcript("hold patiently"), Ping("1"), Ping("2"), Ping("3"), Describe())
+    assistant.heard("hold patiently")
+    time.sleep(1.3)  # Past the first check for a hang-up.
+    assistant.model.release("patiently")
+    assert [event.data["text"] for event in asking.until("info") if event.type == "pong"] == ["1", "2", "3"]
 
 
 def test_a_failure_is_an_error_event(assistant, client):

@@ -7,10 +7,10 @@ use hermes_devices::Hub;
 use hermes_wyoming_events::{Event, Fault, Reader, encode};
 use serde_json::{Value, json};
 use tokio::{
-    io,
+    io::{self, Interest},
     net::{TcpStream, tcp::OwnedReadHalf},
     sync::mpsc,
-    time::timeout,
+    time::{sleep, timeout},
 };
 
 use crate::{client::Client, handling, hearing, info, speaking};
@@ -18,6 +18,7 @@ use crate::{client::Client, handling, hearing, info, speaking};
 const MAX_EVENT_BYTES: usize = 1 << 20;
 /// To close with bytes unread would reset the connection, and the client might lose the last event.
 const LINGER: Duration = Duration::from_secs(2);
+const HANG_UP_CHECK: Duration = Duration::from_secs(1);
 
 pub async fn serve(hub: Hub, stream: TcpStream, closing: CancellationToken) {
     let _ = stream.set_nodelay(true);
@@ -49,12 +50,12 @@ pub fn turn_away(stream: TcpStream) {
 
 /// Returns when the client hangs up. Nothing after a line that is no event counts, so neither does the body of a
 /// web page's request.
-async fn read(input: &mut OwnedReadHalf, events: mpsc::Sender<Result<Event>>) {
+async fn read(input: &mut OwnedReadHalf, events: mpsc::Sender<Result<Event>>) -> Option<()> {
     let mut reader = Reader::new(MAX_EVENT_BYTES);
     let refusal = loop {
         match reader.read(input).await {
-            Ok(Some(event)) => _ = events.send(Ok(event)).await,
-            Ok(None) | Err(Fault::Io(_)) => return,
+            Ok(Some(event)) => pass_on(Ok(event), &events, input).await?,
+            Ok(None) | Err(Fault::Io(_)) => return None,
             Err(Fault::Oversized) => {
                 break Error::new(ErrorKind::Input, "an event is over the limit of 1 MiB")
                     .remedy("send it in parts");
@@ -65,8 +66,28 @@ async fn read(input: &mut OwnedReadHalf, events: mpsc::Sender<Result<Event>>) {
             }
         }
     };
-    let _ = events.send(Err(refusal)).await;
-    let _ = io::copy(input, &mut io::sink()).await;
+    pass_on(Err(refusal), &events, input).await?;
+    io::copy(input, &mut io::sink()).await.ok().map(drop)
+}
+
+/// Waits while an earlier request is served, and gives none if the client hangs up meanwhile.
+async fn pass_on(
+    event: Result<Event>,
+    events: &mpsc::Sender<Result<Event>>,
+    input: &OwnedReadHalf,
+) -> Option<()> {
+    // A socket with unread bytes is always ready, so its end can't be awaited.
+    let hung_up = async {
+        sleep(HANG_UP_CHECK).await;
+        while input.ready(Interest::READABLE).await.is_ok_and(|ready| !ready.is_read_closed()) {
+            sleep(HANG_UP_CHECK).await;
+        }
+    };
+    tokio::select! {
+        biased;
+        sent = events.send(event) => sent.ok(),
+        () = hung_up => None,
+    }
 }
 
 async fn answer(client: &mut Client) -> Result<()> {
