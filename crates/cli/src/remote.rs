@@ -54,8 +54,8 @@ enum Heard {
 impl Remote {
     pub async fn connect(link: Link, agent: Option<&str>) -> Result<Self> {
         let Overview { agents } = link.get("api/v1/status", &[]).await?;
-        let is_called = |known: &AgentInfo, name| known.name == name || known.alias.as_deref() == Some(name);
-        let found = agents.iter().find(|known| agent.is_none_or(|name| is_called(known, name))).cloned();
+        let named = agents.iter().find(|known| agent.is_none_or(|name| known.name == name));
+        let found = named.or_else(|| agents.iter().find(|known| known.alias.as_deref() == agent)).cloned();
         let agent = found.ok_or_else(|| {
             let name = agent.unwrap_or_default();
             Error::new(ErrorKind::Input, format!("the server has no agent named `{name}`"))

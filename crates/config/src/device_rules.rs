@@ -88,7 +88,7 @@ pub(crate) fn check(agents: &[Definition]) -> Result<(), Problems> {
     let rules = hub.rules.iter().enumerate();
     answering.extend(rules.map(|(index, rule)| (format!("/hub/rules/{index}/agent"), rule.agent.as_ref())));
     for (pointer, name) in answering {
-        if let Some(name) = name.filter(|name| !agents.iter().any(|agent| agent.is_called(name))) {
+        if let Some(name) = name.filter(|name| Definition::called(name, agents).is_none()) {
             let remedy = suggest(name, agents.iter().map(|agent| &*agent.name));
             report(&pointer, &format!("no agent is named `{name}`"), &remedy);
         }

@@ -78,9 +78,10 @@ impl Definition {
         !self.is_main && self.enables(plugin) == Some(false) && !self.inherits(&format!("/plugins/{plugin}"))
     }
 
-    /// An agent goes by its name, and by its file's.
-    pub fn is_called(&self, name: &str) -> bool {
-        self.name == name || self.alias() == Some(name)
+    /// An agent goes by its name, and by its file's unless that is another's name.
+    pub fn called<'a>(name: &str, agents: &'a [Self]) -> Option<&'a Self> {
+        let named = agents.iter().find(|agent| agent.name == name);
+        named.or_else(|| agents.iter().find(|agent| agent.alias() == Some(name)))
     }
 
     /// Its file's name, without the extension.
@@ -181,7 +182,7 @@ impl Project {
     /// The agent that is called `name`; with none, the main one.
     pub fn agent(&self, name: Option<&str>) -> Result<&Definition> {
         let Some(name) = name else { return Ok(&self.agents[0]) };
-        self.agents.iter().find(|agent| agent.is_called(name)).ok_or_else(|| {
+        Definition::called(name, &self.agents).ok_or_else(|| {
             Error::new(ErrorKind::Input, format!("no agent is named `{}`", excerpt(name, 100)))
                 .remedy(suggest(name, self.agents.iter().map(|agent| &*agent.name)))
         })
@@ -195,7 +196,7 @@ impl Project {
             let rules =
                 router.rules.iter().filter(|_| !member.inherits("/router/rules")).map(|rule| &rule.handler);
             for name in rules.chain(router.default.iter().filter(|_| !member.inherits("/router/default"))) {
-                let named = self.agents[1..].iter().find(|other| other.is_called(name));
+                let named = Definition::called(name, &self.agents[1..]);
                 team.extend(named.filter(|named| team.iter().all(|known| known.name != named.name)));
             }
             asked += 1;

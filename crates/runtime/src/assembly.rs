@@ -206,8 +206,7 @@ impl<'a> Assembly<'a> {
             Target::Chat
         } else if let Some((_, handler)) = functions.handlers.iter().find(|(known, _)| known == name) {
             Target::Handler(handler.clone())
-        } else if let Some(agent) =
-            agents.iter().find(|agent| agent.is_called(name) && !definition.inherits(pointer))
+        } else if let Some(agent) = Definition::called(name, agents).filter(|_| !definition.inherits(pointer))
         {
             if matches!(self.agents.get(&*agent.name), Some(None)) {
                 let message =

@@ -52,13 +52,18 @@ fn run_and_chat_use_the_servers_agent_and_choose_sessions_as_they_do_locally() {
 }
 
 #[test]
-fn an_agent_is_asked_for_by_its_name_or_its_files() {
-    let project = Project::obedient("");
-    project.write("agents/second.yaml", "agent: {name: 翻译}");
+fn an_agent_is_asked_for_by_its_name_or_else_by_its_files() {
+    let project = Project::obedient("router: {rules: [{pattern: help, handler: support}]}");
+    project.write("agents/support.yaml", "agent: {name: 旧的, instructions: Old.}");
+    project.write("agents/support2.yaml", "agent: {name: support, instructions: New.}");
     let served = project.serve();
-    for name in ["翻译", "second"] {
-        assert_eq!(project.json(&["run", "--server", &served.url, "--agent", name, "hi"])["agent"], "翻译");
+    for (asked, name) in [("旧的", "旧的"), ("support", "support"), ("support2", "support")] {
+        for way in [&["run"][..], &["run", "--server", &served.url]] {
+            assert_eq!(project.json(&[way, &["--agent", asked, "hi"]].concat())["agent"], name);
+        }
     }
+    project.ask("help");
+    assert_eq!(project.last_prompt()[0], "system: New.");
 }
 
 #[test]

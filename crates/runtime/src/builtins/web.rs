@@ -42,7 +42,7 @@ fn is_users_own(Fitting { project, agent, commons, functions, .. }: &Fitting<'_>
     let plugins = hermes_api::Extensions::current(&commons.plugins.view(agent));
     functions.tools.iter().chain(plugins.iter().flat_map(|plugin| &plugin.tools)).any(is_it)
         || functions.handlers.iter().any(|(name, _)| name == SEARCH)
-        || project.agents[1..].iter().any(|agent| agent.is_called(SEARCH))
+        || Definition::called(SEARCH, &project.agents[1..]).is_some()
 }
 
 fn do_without_search(fitting: &mut Fitting<'_>, pointer: &str) {
