@@ -111,6 +111,13 @@ def test_plugins_of_one_cloud_share_its_rate_limit(keep, project, clip):
     assert len(ears.times) == 3
 
 
+def test_the_caller_is_told_how_long_the_cloud_asks_to_wait(keep, project, clip):
+    cloud = keep(OpenAi())
+    cloud.faults.append(Answer(429, "", {"Retry-After": "3599.5"}))
+    response = project({"cloud": cloud.block()}, asr={"fallback": []}).serve().post(clip)
+    assert (response.status_code, response.headers["retry-after"]) == (429, "3600")
+
+
 def test_a_refused_key_is_explained_and_shown_nowhere(keep, project, clip):
     aliyun, iflytek = keep(Aliyun()), keep(Iflytek())
     aliyun.revoked.update(["issued-token-0", "issued-token-1"])

@@ -18,6 +18,7 @@ pub(crate) struct Failure {
     remedy: Option<String>,
     /// Whether it is that of a task that began, whose tools may have run.
     has_run: bool,
+    wait_seconds: u32,
     supported: Option<Box<[String]>>,
 }
 
@@ -56,6 +57,7 @@ impl Failure {
             message: message.into(),
             remedy: None,
             has_run: false,
+            wait_seconds: 1,
             supported: None,
         }
     }
@@ -132,27 +134,29 @@ impl Failure {
     }
 
     pub fn render(self, request_id: &str, for_openai: bool) -> Response {
-        let (status, has_run) = (self.status, self.has_run);
+        let Self { status, has_run, wait_seconds, .. } = self;
         let mut response = match for_openai {
             true => (status, Json(self.openai_body())).into_response(),
             false => (status, Json(self.body(request_id))).into_response(),
         };
         let advice = match status {
             // OpenAI's SDKs send a request again after any server error, unless they are told not to.
-            _ if has_run => Some(("x-should-retry", "false")),
-            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => Some(("retry-after", "1")),
-            StatusCode::UNAUTHORIZED => Some(("www-authenticate", "Bearer")),
+            _ if has_run => Some(("x-should-retry", HeaderValue::from_static("false"))),
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
+                Some(("retry-after", wait_seconds.into()))
+            }
+            StatusCode::UNAUTHORIZED => Some(("www-authenticate", HeaderValue::from_static("Bearer"))),
             _ => None,
         };
         if let Some((name, value)) = advice {
-            response.headers_mut().insert(name, HeaderValue::from_static(value));
+            response.headers_mut().insert(name, value);
         }
         response
     }
 }
 
 impl From<Error> for Failure {
-    fn from(Error { kind, message, remedy, .. }: Error) -> Self {
+    fn from(Error { kind, message, remedy, retry_after }: Error) -> Self {
         use ErrorKind::*;
         let status = match kind {
             Input | ContextOverflow => StatusCode::BAD_REQUEST,
@@ -168,7 +172,8 @@ impl From<Error> for Failure {
             Storage | Cancelled => StatusCode::SERVICE_UNAVAILABLE,
             Timeout => StatusCode::GATEWAY_TIMEOUT,
         };
-        Self { remedy, ..Self::new(status, json!(kind).as_str().unwrap_or_default(), message) }
+        let wait_seconds = retry_after.unwrap_or_default().as_secs_f32().ceil().max(1.0) as u32;
+        Self { remedy, wait_seconds, ..Self::new(status, json!(kind).as_str().unwrap_or_default(), message) }
     }
 }
 

@@ -92,7 +92,8 @@ impl Hub {
         }
         let refusal: Value = response.json().await.map_err(lost)?;
         let kind = ErrorKind::deserialize(&refusal["error"]).unwrap_or(ErrorKind::Failed);
-        Err(Error::new(kind, refusal["message"].as_str().unwrap_or("the device hub refused")))
+        let error = Error::new(kind, refusal["message"].as_str().unwrap_or("the device hub refused"));
+        Err(Error { remedy: refusal["remedy"].as_str().map(Into::into), ..error })
     }
 }
 
