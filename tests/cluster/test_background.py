@@ -31,6 +31,11 @@ class Clustered:
         self.server = self.cluster.start("b")
 
 
+def tamper(server, sql):
+    with closing(sqlite3.connect(server.folder / "data/hermes.db")) as database, database:
+        database.execute(sql)
+
+
 @pytest.fixture(params=[Alone, Clustered])
 def place(request, tmp_path):
     return request.param(request, tmp_path)
@@ -125,10 +130,31 @@ def test_a_key_holds_whatever_the_order_of_fields_and_is_free_once_its_day_is_ov
     id = accept(server, "monday", "daily", metadata={"a": 1, "b": 2})
     assert accept(server, "monday", "daily", metadata={"b": 2, "a": 1}) == id
     wait_for("it to end", lambda: outcome(server, id) and server.load() == (0, 0))
-    with closing(sqlite3.connect(server.folder / "data/hermes.db")) as database, database:
-        database.execute("UPDATE keys SET expires = 1 WHERE key LIKE 'background/1/receipts/%'")
+    tamper(server, "UPDATE keys SET expires = 1 WHERE key LIKE 'background/1/receipts/%'")
     assert outcome(server, accept(server, "tuesday", "daily"))["output"] == "echo: tuesday"
     assert outcome(server, id)["output"] == "echo: monday"
+
+
+def test_an_order_that_cannot_be_read_holds_up_no_other(project):
+    server = project(task={"concurrency": 1}).start()
+    ids = [accept(server, text) for text in ["hold first", "second"]]
+    kill(server)
+    tamper(server, f"UPDATE keys SET value = x'00' WHERE key = 'background/1/orders/{ids[0]}/'")
+    assert outcome(server.start(), ids[1])["output"] == "echo: second"
+    assert "a stored background task can't be read" in server.log
+
+
+def test_a_task_whose_turn_comes_while_the_store_is_away_still_runs(project):
+    server = project(task={"concurrency": 1}).start()
+    first = meanwhile(server.run, "hold first")
+    server.heard("hold first")
+    id = accept(server, "second")
+    tamper(server, "ALTER TABLE keys RENAME TO away")
+    server.model.release("first")
+    first.result(DEADLINE)
+    wait_for("the fault", lambda: "no such table" in server.log)
+    tamper(server, "ALTER TABLE away RENAME TO keys")
+    assert outcome(server, id)["output"] == "echo: second"
 
 
 def test_a_drain_keeps_a_session_s_order(project):

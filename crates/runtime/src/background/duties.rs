@@ -24,6 +24,7 @@ use crate::{Agent, Team, session_lock::SessionLocks};
 /// How many of a cluster's tasks may wait on one node for an earlier one of their session.
 const MAX_WAITING: usize = 1024;
 const PAUSE: Duration = Duration::from_millis(250);
+const STORE_PAUSE: Duration = Duration::from_secs(2);
 
 /// The tasks that this process has accepted or found stored. Outside a cluster, they wait in their agent's queue.
 pub(crate) struct Accepted {
@@ -91,7 +92,8 @@ impl Team {
         let (lineup, database) = (self.lineup(), &self.commons.storage.database);
         if database.cluster.is_none() {
             for stored in database.keys.list(ORDERS).await? {
-                let order: Order = decode(&stored)?;
+                let left = |error: &Error| tracing::error!("{error}");
+                let Ok(order) = decode::<Order>(&stored).inspect_err(left) else { continue };
                 let agent = lineup.member(Some(&order.agent)).ok().map(|member| &*member.agent);
                 self.accepted.queue(agent.map(|agent| (agent, agent.gate.enter())), &order);
             }
@@ -182,7 +184,15 @@ async fn perform_own(
         let locks = SessionLocks::new(&team.lineup().project, "\n");
         let running = if let Some(ticket) = ticket { Some(ticket.start().await?) } else { None };
         let alone = locks.acquire(id).await.ok();
-        let Some(found) = keys.get(&Order::key(id)).await? else { return Ok(None) };
+        // It keeps its place while the store is away, or a later task of its session would overtake it.
+        let found = loop {
+            match keys.get(&Order::key(id)).await {
+                Ok(found) => break found,
+                Err(error) => tracing::warn!("task {id} waits: {}", error.message),
+            }
+            sleep(STORE_PAUSE).await;
+        };
+        let Some(found) = found else { return Ok(None) };
         let order: Order = decode(&found.value)?;
         let agent = team.lineup().member(Some(&order.agent)).ok().map(|member| member.agent.clone());
         let seat = match (agent, turn, &order.session) {
