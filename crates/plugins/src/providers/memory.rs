@@ -30,6 +30,8 @@ use crate::{plugin::Purpose, records};
 
 /// How many of an agent's latest sessions can be listed.
 const MAX_LISTED: usize = 1000;
+/// With this many hits asked for, a search asks for no more.
+const MAX_SEARCHED: usize = 1000;
 /// Only bounds the plugin's own `timeout_ms`.
 const PATIENCE: Duration = Duration::from_secs(3600);
 
@@ -116,8 +118,8 @@ impl PluginMemory {
         records::read(&*self.store, &self.key(&key.agent, Some(&key.session))).await
     }
 
-    /// Whether the plugin's session `named` was written by another agent. The name alone can't tell, since the main
-    /// agent's may have colons too.
+    /// Whether the plugin's session `named` was written by another agent. The name alone can't tell, since
+    /// the main agent's may have colons too.
     async fn is_of_another(&self, agent: &str, named: &str) -> Result<bool> {
         let further = named.match_indices(':').map(|(colon, _)| (&named[..colon], &named[colon + 1..]));
         for (owner, session) in further.chain([(&*self.main_agent, named)]) {
@@ -127,6 +129,42 @@ impl PluginMemory {
             }
         }
         Ok(false)
+    }
+
+    /// The plugin's name for the session, unless another agent has taken that.
+    async fn claim(&self, key: &SessionKey) -> Result<String> {
+        let named = self.session(key);
+        if self.is_of_another(&key.agent, &named).await? && self.note(key).await?.end == 0 {
+            let message = format!("the memory plugin {} has another agent's session as `{named}`", self.name);
+            return Err(
+                Error::new(ErrorKind::Conflict, message).remedy("choose another name for the session")
+            );
+        }
+        Ok(named)
+    }
+
+    /// The agent's hits among the plugin's first `limit`, and how many the plugin gave.
+    async fn search_page(
+        &self,
+        agent: &str,
+        query: &str,
+        session: Option<&str>,
+        limit: usize,
+    ) -> Result<(Vec<Hit>, usize)> {
+        let prefix = self.prefix(agent);
+        let within = session.map(|session| format!("{prefix}{session}"));
+        let hits = self.call(&SearchMemory { query, session: within.as_deref(), limit }).await?.hits;
+        let (mut own, found) = (Vec::new(), hits.len());
+        for Found { session: named, position, role, content } in hits {
+            let session = match &named {
+                Some(named) if self.is_of_another(agent, named).await? => None,
+                Some(named) => named.strip_prefix(&prefix),
+                None => Some(session.unwrap_or_default()),
+            };
+            let (position, role) = (position.unwrap_or_default(), role.unwrap_or(Role::User));
+            own.extend(session.map(|session| Hit { session: session.to_owned(), position, role, content }));
+        }
+        Ok((own, found))
     }
 
     async fn relist(&self, key: &SessionKey, messages: Option<u64>) -> Result<()> {
@@ -144,14 +182,14 @@ impl PluginMemory {
 #[async_trait]
 impl Memory for PluginMemory {
     async fn tail(&self, key: &SessionKey, limit: usize) -> Result<Tail> {
-        let mut held = self.call(&ReadMemory { session: &self.session(key), limit, skip: 0 }).await?;
+        let mut held = self.call(&ReadMemory { session: &self.claim(key).await?, limit, skip: 0 }).await?;
         held.messages.drain(..held.messages.len().saturating_sub(limit));
         let Note { end, summary } = self.note(key).await?.given(held.total);
         Ok(Tail { messages: held.messages, end, summary })
     }
 
     async fn read(&self, key: &SessionKey, from: u64, limit: usize) -> Result<(u64, Vec<Message>)> {
-        let session = &self.session(key);
+        let session = &self.claim(key).await?;
         let _turn = self.writers.turn(session).await;
         let total = self.call(&ReadMemory { session, limit: 0, skip: 0 }).await?.total;
         let end = self.note(key).await?.given(total).end;
@@ -162,7 +200,7 @@ impl Memory for PluginMemory {
     }
 
     async fn append(&self, key: &SessionKey, expected: Option<u64>, messages: &[Message]) -> Result<()> {
-        let session = &self.session(key);
+        let session = &self.claim(key).await?;
         let _turn = (self.writers.turn(session).await, self.lock(session).await);
         // Without asking the plugin, only a session that has grown can be told from what was expected.
         if expected.is_some() && expected < Some(self.note(key).await?.end) {
@@ -210,27 +248,20 @@ impl Memory for PluginMemory {
         session: Option<&str>,
         limit: usize,
     ) -> Result<Vec<Hit>> {
-        let prefix = self.prefix(agent);
-        let within = session.map(|session| format!("{prefix}{session}"));
-        let hits = self.call(&SearchMemory { query, session: within.as_deref(), limit }).await?.hits;
-        let mut own = Vec::new();
-        for Found { session: named, position, role, content } in hits {
-            if own.len() == limit {
-                break;
+        // Other agents' hits may fill a page.
+        let mut page = limit;
+        loop {
+            let (mut own, found) = self.search_page(agent, query, session, page).await?;
+            if own.len() >= limit || found < page || page >= MAX_SEARCHED {
+                own.truncate(limit);
+                return Ok(own);
             }
-            let session = match &named {
-                Some(named) if self.is_of_another(agent, named).await? => None,
-                Some(named) => named.strip_prefix(&prefix),
-                None => Some(session.unwrap_or_default()),
-            };
-            let (position, role) = (position.unwrap_or_default(), role.unwrap_or(Role::User));
-            own.extend(session.map(|session| Hit { session: session.to_owned(), position, role, content }));
+            page *= 4;
         }
-        Ok(own)
     }
 
     async fn delete(&self, key: &SessionKey) -> Result<bool> {
-        let session = &self.session(key);
+        let session = &self.claim(key).await?;
         let _turn = (self.writers.turn(session).await, self.lock(session).await);
         let existed = self.call(&ReadMemory { session, limit: 0, skip: 0 }).await?.total > 0
             || self.note(key).await?.end > 0;

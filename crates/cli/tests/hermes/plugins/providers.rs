@@ -38,8 +38,8 @@ fn a_sole_memory_plugin_is_the_store_for_every_command_and_loses_nothing_past_a_
 fn an_agent_finds_only_its_own_sessions_in_a_memory_plugin() {
     let project = Project::obedient("memory: {type: files}");
     project.write("agents/other.yaml", "tools: []");
-    let everywhere = "[{**said, 'session': file[:-5]} for file in sorted(os.listdir()) if file.endswith('.json') \
-                      for said in self.retrieve(file[:-5]) if said['content'] == query]  # ";
+    let everywhere = "[{**said, 'session': file[:-5]} for file in sorted(os.listdir()) \
+                      if file.endswith('.json') for said in self.retrieve(file[:-5]) if said['content'] == query]  # ";
     project.plugin("files", "", &FILES.replace("[message for", everywhere));
     project.hermes(&["run", "--agent", "other", "--session", "a", "hi"]).ok();
     project.hermes(&["run", "--session", "other:b", "hi"]).ok();
@@ -50,6 +50,16 @@ fn an_agent_finds_only_its_own_sessions_in_a_memory_plugin() {
     };
     assert_eq!(found("hermes"), ["older", "other:b"]);
     assert_eq!(found("other"), ["a"]);
+    assert_eq!(
+        project.json(&["sessions", "search", "--agent", "other", "--limit", "1", "hi"])[0]["session"],
+        "a"
+    );
+    for taken in
+        [&["run", "--session", "other:a", "hi"][..], &["sessions", "delete", "--agent", "other", "b"]]
+    {
+        project.hermes(taken).fails(1, &["another agent's session", "another name"]);
+    }
+    assert_eq!((stored(&project, "other:a").len(), stored(&project, "other:b").len()), (2, 2));
 }
 
 #[test]
