@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use hermes_api::{Error, ErrorKind, Result};
-use hermes_platform::files::is_program;
+use hermes_platform::{Family, files::is_program};
 use tokio::{process::Command, time::timeout};
 
 use crate::{
@@ -59,7 +59,11 @@ fn names_library(name: &str, file: &str) -> bool {
 
 /// Empty if the program fails, which is how it says no.
 async fn answer(program: &Path, arguments: &[&str]) -> Result<String> {
-    let asking = captured(Command::new(program).args(arguments)).output();
+    let asking = async {
+        // Dropping it ends what a wrapper has started, too.
+        let family = Family::found()?;
+        family.spawn(captured(Command::new(program).args(arguments)))?.wait_with_output().await
+    };
     let output = timeout(ANSWER_WITHIN, asking).await.map_err(|_| {
         let (program, seconds) = (program.display(), ANSWER_WITHIN.as_secs());
         Error::new(ErrorKind::Timeout, format!("{program} didn't say within {seconds} s what is installed"))

@@ -17,6 +17,7 @@ mod glibc {
 /// From now on, a heap shrinks when its end is freed. Call it before other threads allocate.
 pub fn keep_lean() {
     // It is glibc's first value. Unless it is set, it grows to twice the largest block that was ever freed.
+    // Setting it also keeps blocks of 128 KiB and more in mappings of their own, which go when they are freed.
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     glibc::mallopt(glibc::M_TRIM_THRESHOLD, 128 << 10);
 }
