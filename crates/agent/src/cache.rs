@@ -2,9 +2,8 @@
 
 use std::{sync::Arc, time::Duration};
 
-use hermes_api::{KeyValue, Revision, Step, text::hex};
+use hermes_api::{KeyValue, Revision, Step, text::digest};
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use crate::{history::Recalled, run::Run};
 
@@ -24,7 +23,7 @@ pub(crate) struct Slot<'a> {
 impl Cache {
     /// What the keys of one session start with. The `1` is the version of the stored value.
     pub fn prefix(agent: &str, session: Option<&str>) -> String {
-        format!("cache/1/{}/", digest(&json!([agent, session])))
+        format!("cache/1/{}/", digest(&json!([agent, session]).to_string()))
     }
 
     pub(crate) fn slot(&self, agent: &str, run: Run<'_>, recalled: &Recalled) -> Slot<'_> {
@@ -33,7 +32,7 @@ impl Cache {
             (self.by_context || !run.history.is_empty()).then_some((&recalled.summary, &recalled.messages));
         Slot {
             cache: self,
-            key: Self::prefix(agent, session) + &digest(&json!([run.opening.input, context])),
+            key: Self::prefix(agent, session) + &digest(&json!([run.opening.input, context]).to_string()),
         }
     }
 }
@@ -62,8 +61,4 @@ impl Slot<'_> {
             run.journal.setback("writing the cache", error).await;
         }
     }
-}
-
-fn digest(value: &Value) -> String {
-    hex(&Sha256::digest(value.to_string())[..16])
 }

@@ -1,5 +1,7 @@
 //! Shortening text without splitting a character, comparing names as people type them, and hexadecimal.
 
+use sha2::{Digest, Sha256};
+
 /// Cuts `text` to at most `limit` bytes plus a note of what is missing, which a model can read.
 pub fn cut(text: &mut String, limit: usize) {
     if text.len() > limit {
@@ -29,6 +31,11 @@ pub fn same_name(a: &str, b: &str) -> bool {
 /// Two lower-case digits a byte. Stored keys and file names are made of these.
 pub fn hex(bytes: impl AsRef<[u8]>) -> String {
     bytes.as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// Stands for any text in a stored key, a subject or a file's name.
+pub fn digest(text: &str) -> String {
+    hex(&Sha256::digest(text)[..16])
 }
 
 #[cfg(test)]

@@ -12,11 +12,10 @@ mod work;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use hermes_api::{Result, text::hex};
+use hermes_api::Result;
 use link::Link;
 pub use link::Settings;
 pub use node::{Member, Node, Service, garbled};
-use sha2::{Digest, Sha256};
 use tokio::sync::OnceCell;
 pub use work::{Backlog, Job, Place};
 
@@ -62,11 +61,6 @@ impl Cluster {
     async fn link(&self) -> Result<&Arc<Link>> {
         self.0.link.get_or_try_init(|| Box::pin(Link::connect(&self.0.settings))).await
     }
-}
-
-/// Stands for any text in a subject or a stream's name.
-pub fn digest(text: &str) -> String {
-    hex(&Sha256::digest(text)[..16])
 }
 
 fn new_id() -> String {

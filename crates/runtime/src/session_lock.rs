@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use hermes_cluster::digest;
+use hermes_api::text::digest;
 use hermes_config::Project;
 use hermes_platform::files;
 

@@ -81,7 +81,7 @@ pub(crate) async fn screen_pages(request: Request, next: Next) -> Result<Respons
         return Ok(next.run(request).await);
     };
     let is_loopback = |host: &str| {
-        host == "localhost"
+        host.eq_ignore_ascii_case("localhost")
             || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
     };
     if !Uri::try_from(origin.as_bytes()).is_ok_and(|page| page.host().is_some_and(is_loopback)) {

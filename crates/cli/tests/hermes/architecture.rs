@@ -4,7 +4,7 @@ use std::{fs, path::Path, process::Command};
 
 use serde_json::Value;
 
-const MAY_USE: [(&str, &[&str]); 43] = [
+const MAY_USE: &[(&str, &[&str])] = &[
     ("api", &[]),
     ("platform", &[]),
     ("protocol", &["api"]),

@@ -2,12 +2,14 @@
 //! be written once. So of two attempts at a task, only one can go on from any point.
 
 use async_trait::async_trait;
-use hermes_api::{Entry, Error, ErrorKind, Opening, Result, SessionKey, Status, Step, Task, TaskStore};
+use hermes_api::{
+    Entry, Error, ErrorKind, Opening, Result, SessionKey, Status, Step, Task, TaskStore, text::digest,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::{
-    Cluster, digest,
+    Cluster,
     link::Link,
     streams::{JOURNALS, Stored},
 };

@@ -4,12 +4,12 @@ use std::{collections::HashMap, sync::Mutex, time::Duration};
 
 use async_nats::HeaderMap;
 use async_trait::async_trait;
-use hermes_api::{Error, ErrorKind, Quotas, Result};
+use hermes_api::{Error, ErrorKind, Quotas, Result, text::digest};
 use jiff::Timestamp;
 use serde_json::json;
 use tokio::time::Instant;
 
-use crate::{Cluster, digest, lock};
+use crate::{Cluster, lock};
 
 const MINUTE: Duration = Duration::from_secs(60);
 /// The server looks for old messages only so often.

@@ -10,13 +10,13 @@ use async_nats::{
     },
 };
 use futures_util::StreamExt;
-use hermes_api::{ErrorKind, Result, Turn};
+use hermes_api::{ErrorKind, Result, Turn, text::digest};
 use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::turns::{Holder, TICKET};
 use crate::{
-    Cluster, digest,
+    Cluster,
     link::Link,
     new_id,
     streams::{Stored, WORK},

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use async_nats::{HeaderMap, RequestErrorKind};
 use async_trait::async_trait;
 use futures_util::StreamExt;
-use hermes_api::{Error, ErrorKind, Result, Turn};
+use hermes_api::{Error, ErrorKind, Result, Turn, text::digest};
 use tokio::{
     sync::Notify,
     time::{sleep, timeout},
@@ -13,7 +13,7 @@ use tokio::{
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
-    Cluster, digest,
+    Cluster,
     link::Link,
     new_id,
     streams::{Stored, WORK},

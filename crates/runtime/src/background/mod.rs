@@ -11,8 +11,7 @@ use std::time::Duration;
 
 pub(crate) use duties::Accepted;
 pub use duties::{Duties, Duty};
-use hermes_api::{Error, ErrorKind, Result, Revision, Task};
-use hermes_cluster::digest;
+use hermes_api::{Error, ErrorKind, Result, Revision, Task, text::digest};
 use jiff::Timestamp;
 use order::{Order, Receipt};
 use serde_json::json;

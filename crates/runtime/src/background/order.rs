@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use hermes_api::{Error, ErrorKind, KeyValue, Object, Opening, Result, Revision, Task};
-use hermes_cluster::digest;
+use hermes_api::{Error, ErrorKind, KeyValue, Object, Opening, Result, Revision, Task, text::digest};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::json;
