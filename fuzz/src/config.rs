@@ -47,7 +47,7 @@ pub fn variables(input: &[u8]) -> bool {
     let files = [("config.yaml", config.as_bytes()), (".env", dotenv.as_bytes())];
     let project = load(&files, &[("EXPORTED", &text)]).unwrap();
     for key in ["exported", "in_env", "typed"] {
-        assert_eq!(project.agents[0].config.model.chain()[0].extra_body[key], *text, "{key}");
+        assert_eq!(project.main().config.model.chain()[0].extra_body[key], *text, "{key}");
     }
 
     let files = [("config.yaml", &b"#"[..]), (".env", lines.as_bytes())];

@@ -110,7 +110,7 @@ async fn perform(schedule: &Schedule, run: &mut Run, project: &Project, courier:
         let Some(name) = &plan.webhook else { return Ok(()) };
         let gone =
             || Error::new(ErrorKind::NotFound, format!("the webhook {name} is no longer in the config"));
-        let config = project.agents[0].config.webhooks.get(name).ok_or_else(gone)?;
+        let config = project.main().config.webhooks.get(name).ok_or_else(gone)?;
         webhook::post(name, config, schedule, run, &text).await
     };
     let (session, device, webhook) = tokio::join!(to_session, to_device, to_webhook);

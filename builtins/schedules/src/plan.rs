@@ -49,7 +49,7 @@ pub fn check(plan: &ScheduleConfig, project: &Project) -> Result<ScheduleConfig,
         (Some(_), None) | (None, Some(_)) => {}
         _ => return refuse("task", "a schedule has either `task` or `message`", "give exactly one of them"),
     }
-    let webhooks = &project.agents[0].config.webhooks;
+    let webhooks = &project.main().config.webhooks;
     if let Some(name) = plan.webhook.as_ref().filter(|name| !webhooks.contains_key(*name)) {
         return match name.contains("://") || webhooks.is_empty() {
             true => refuse(
@@ -82,7 +82,7 @@ pub fn check(plan: &ScheduleConfig, project: &Project) -> Result<ScheduleConfig,
     let goes_nowhere = plan.webhook.is_none() && plan.device.is_none();
     let session = plan.session.clone().or(goes_nowhere.then(|| "schedules".into()));
     // The main agent goes by no name, which may be changed while the schedule waits.
-    let agent = Some(agent.name.clone()).filter(|name| *name != project.agents[0].name);
+    let agent = Some(agent.name.clone()).filter(|name| *name != project.main().name);
     Ok(ScheduleConfig { agent, timezone, session, ..plan.clone() })
 }
 

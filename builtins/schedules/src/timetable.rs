@@ -103,7 +103,7 @@ impl Timetable {
     pub async fn list(&self, project: &Project) -> Result<Vec<Schedule>> {
         let (mut stored, mut all): (Vec<_>, Vec<_>) =
             self.stored().await?.into_iter().partition(|schedule| schedule.source == Source::Config);
-        for (id, plan) in &project.agents[0].config.schedules {
+        for (id, plan) in &project.main().config.schedules {
             let stored = stored.iter().position(|it| it.id == *id).map(|place| stored.swap_remove(place));
             all.push(Schedule::configured(id, plan::check(plan, project)?, stored)?);
         }
@@ -162,7 +162,7 @@ impl Timetable {
 
     /// Makes the store agree with the config's `schedules`.
     pub async fn adopt(&self, project: &Project) -> Result<()> {
-        let wanted = &project.agents[0].config.schedules;
+        let wanted = &project.main().config.schedules;
         for stored in self.stored().await? {
             if stored.source == Source::Config && !wanted.contains_key(&stored.id) {
                 self.0.delete_prefix(&key(&stored.id)).await?;

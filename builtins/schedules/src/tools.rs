@@ -46,7 +46,7 @@ pub fn tools(desk: Desk) -> [Arc<dyn Tool>; 3] {
         "is_task": {"type": "boolean", "description": "text is for you to do then"},
         "device": {"type": "string"},
     });
-    let webhooks: Vec<_> = desk.project.agents[0].config.webhooks.keys().collect();
+    let webhooks: Vec<_> = desk.project.main().config.webhooks.keys().collect();
     if !webhooks.is_empty() {
         wish["webhook"] = json!({"type": "string", "enum": webhooks});
     }
@@ -114,7 +114,7 @@ async fn cancel(desk: Arc<Desk>, Which { id }: Which, cx: CallContext) -> Result
 impl Desk {
     fn may_see(&self, schedule: &Schedule, cx: &CallContext) -> bool {
         schedule.source != Source::Config
-            && *schedule.plan.agent.as_ref().unwrap_or(&self.project.agents[0].name) == self.agent
+            && *schedule.plan.agent.as_ref().unwrap_or(&self.project.main().name) == self.agent
             && schedule.user == cx.about("user_id")
     }
 }

@@ -150,7 +150,7 @@ impl Project {
     pub fn reload(&self) -> Result<Self> {
         let mut new = Self::load(&self.lookup)?;
         // Half a save, more likely than a wish to drop the token and the model.
-        let is_empty = |project: &Self| project.agents[0].source.fields().is_empty();
+        let is_empty = |project: &Self| project.main().source.fields().is_empty();
         if new.folder != self.folder || (is_empty(&new) && !is_empty(self)) {
             let message =
                 format!("the config in {} is empty, gone, or hidden by another", self.folder.display());
@@ -168,7 +168,7 @@ impl Project {
 
     /// The files whose change may change the main agent's settings, whether they exist or not.
     pub fn sources(&self) -> Vec<PathBuf> {
-        let base = self.agents[0].files.first().cloned().unwrap_or_else(|| self.folder.join("config.yaml"));
+        let base = self.main().files.first().cloned().unwrap_or_else(|| self.folder.join("config.yaml"));
         self.lookup.overlay_of(&base).into_iter().chain([self.folder.join(".env"), base]).collect()
     }
 
@@ -179,9 +179,14 @@ impl Project {
         variable.is_some()
     }
 
+    /// The agent of the config itself, whose settings are also the whole project's.
+    pub fn main(&self) -> &Definition {
+        &self.agents[0]
+    }
+
     /// The agent that is called `name`; with none, the main one.
     pub fn agent(&self, name: Option<&str>) -> Result<&Definition> {
-        let Some(name) = name else { return Ok(&self.agents[0]) };
+        let Some(name) = name else { return Ok(self.main()) };
         Definition::called(name, &self.agents).ok_or_else(|| {
             Error::new(ErrorKind::Input, format!("no agent is named `{}`", excerpt(name, 100)))
                 .remedy(suggest(name, self.agents.iter().map(|agent| &*agent.name)))

@@ -100,7 +100,7 @@ pub struct Thought<'a> {
 
 impl Settings {
     pub fn of(project: &Project) -> Self {
-        let config = &project.agents[0].config;
+        let config = &project.main().config;
         let (folder, home) = (project.folder.clone(), project.lookup.home.clone());
         Self { hub: config.hub.clone(), devices: config.devices.clone(), folder, home }
     }

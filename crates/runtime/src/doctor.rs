@@ -135,7 +135,7 @@ async fn plugins(plugins: &Plugins, project: &Project) -> Vec<Finding> {
         findings.push(Finding::minor("Plugins", Ok("none".into())));
     }
     findings.extend(providers::unused(plugins, project).await.into_iter().map(doubt));
-    if let Ok(python) = find_python(project, &project.agents[0])
+    if let Ok(python) = find_python(project, project.main())
         && let Some(version) = python.clashing_package(&project.folder).await
     {
         findings.push(doubt(format!(

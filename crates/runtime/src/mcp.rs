@@ -16,7 +16,7 @@ use crate::{Agent, Own, devices::Address};
 
 /// Offers an agent's tools, recognisers and devices on standard input and output, until the input ends.
 pub async fn serve(project: &Project, agent: Option<&str>, stop: CancellationToken) -> Result<()> {
-    server::refuse_circle(&project.agents[0].real_file())?;
+    server::refuse_circle(&project.main().real_file())?;
     let definition = project.agent(agent)?;
     let transcribe = Arc::new(Transcribe::new(project, definition));
     let mut own =

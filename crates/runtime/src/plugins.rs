@@ -34,7 +34,7 @@ impl Survey {
         commons.plugins.start_bundled(None).await;
         let mut assembly = Assembly::new(project, Own::default(), &commons);
         // The agent's own tools may clash with a plugin's, and a plugin may call it. Its faults are `doctor`'s.
-        let agent = assembly.agent(&project.agents[0]).await.ok();
+        let agent = assembly.agent(project.main()).await.ok();
         let crew = assembly.finish(agent.as_ref());
         crew.commons.plugins.settled(None).await;
         Self { crew, _agent: agent }
@@ -80,7 +80,7 @@ pub async fn order(project: &Project, name: &str, order: Order) -> Result<String
 pub async fn install(project: &Project, source: &str, progress: &(dyn Fn(&str) + Sync)) -> Result<PathBuf> {
     let manifest =
         |folder: &Path| Ok(Manifest::find(folder)?.map(|manifest| (manifest.name, manifest.requires)));
-    let configured = configured_python(project, &project.agents[0]);
+    let configured = configured_python(project, project.main());
     let install = Install {
         source,
         current_folder: &project.lookup.current_folder,

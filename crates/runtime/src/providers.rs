@@ -39,9 +39,11 @@ pub(crate) async fn named(
 
 /// Whether what the config names may be missing only because its plugin isn't working.
 pub(crate) fn any_is_down(plugins: &Plugins, project: &Project) -> bool {
-    plugins.statuses().iter().filter(|plugin| !is_bundled(project, &plugin.name)).any(|plugin| {
-        plugin.status != State::Active && project.agents[0].enables(&plugin.name) != Some(false)
-    })
+    plugins
+        .statuses()
+        .iter()
+        .filter(|plugin| !is_bundled(project, &plugin.name))
+        .any(|plugin| plugin.status != State::Active && project.main().enables(&plugin.name) != Some(false))
 }
 
 pub(crate) fn providing(plugins: &Plugins, capability: Capability) -> Vec<String> {
@@ -78,7 +80,7 @@ pub(crate) async fn unused(plugins: &Plugins, project: &Project) -> Vec<String> 
     let is_missed = |plugin: &Status| {
         plugin.enabled && plugin.status == State::Inactive && plugin.capabilities.iter().any(is_memory)
     };
-    if project.agents[0].config.memory.is_none() && providing(plugins, Capability::Memory).len() != 1 {
+    if project.main().config.memory.is_none() && providing(plugins, Capability::Memory).len() != 1 {
         for Status { name, .. } in plugins.statuses().into_iter().filter(is_missed) {
             notices.push(format!(
                 "conversations go to SQLite, since the memory plugin {name} is inactive; \
@@ -92,7 +94,7 @@ pub(crate) async fn unused(plugins: &Plugins, project: &Project) -> Vec<String> 
 
 /// Settings for plugins that there are not.
 pub(crate) fn unknown_names(plugins: &Plugins, project: &Project) -> Vec<String> {
-    let (config, mut notices) = (&project.agents[0].config, Vec::new());
+    let (config, mut notices) = (&project.main().config, Vec::new());
     let blocks = config.plugins.iter().filter(|(_, block)| block.uses().is_none());
     let named = (blocks.map(|(name, _)| (name, format!("`plugins.{name}`"))))
         .chain(config.asr.fallback.iter().map(|name| (name, format!("`{name}` in `asr.fallback`"))))

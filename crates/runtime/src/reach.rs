@@ -24,7 +24,7 @@ const ISOLATION: &str = "If a device can't connect, open this address from a pho
 /// None if the project has no device that connects to the hub, and makes no room for one.
 pub(crate) async fn hub(project: &Project, commons: &Commons) -> Option<Result<String>> {
     let hub = Hub::open(commons.storage.database.keys.clone(), Settings::of(project)).await.ok()?;
-    let config = &project.agents[0].config;
+    let config = &project.main().config;
     let is_meant_for_them = config.hub.tls.is_some() || config.server.host != ServerConfig::default().host;
     let has_some = hub.list(None, usize::MAX).iter().any(|device| device.protocol != Protocol::Mqtt);
     if is_meant_for_them || has_some { Some(reach(project).await) } else { None }
@@ -32,7 +32,7 @@ pub(crate) async fn hub(project: &Project, commons: &Commons) -> Option<Result<S
 
 async fn reach(project: &Project) -> Result<String> {
     let refuse = |message: String, remedy: &str| Err(Error::new(ErrorKind::Config, message).remedy(remedy));
-    let (config, running) = (&project.agents[0].config, Address::of_running_hub(project));
+    let (config, running) = (&project.main().config, Address::of_running_hub(project));
     let port = running.as_ref().and_then(|hub| hub.url.rsplit(':').next()?.parse().ok());
     let (scheme, host, port) = match &config.hub.tls {
         Some(tls) => ("https", tls.host.as_deref().unwrap_or("0.0.0.0"), tls.port),

@@ -185,8 +185,9 @@ impl Team {
         let built = async {
             let project = edited?;
             accept(&project)?;
-            if project.agents[0].config.cluster != earlier.project.agents[0].config.cluster {
-                return Err(project.agents[0]
+            if project.main().config.cluster != earlier.project.main().config.cluster {
+                return Err(project
+                    .main()
                     .problem("/cluster", "`cluster` can't change while the server runs", "restart it")
                     .into());
             }

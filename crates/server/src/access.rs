@@ -19,7 +19,7 @@ use crate::failure::Failure;
 pub(crate) const TOKEN_PROTOCOL: &str = "bearer";
 
 pub(crate) fn check_exposure(project: &Project, address: SocketAddr) -> Result<()> {
-    let agent = &project.agents[0];
+    let agent = project.main();
     if agent
         .config
         .server

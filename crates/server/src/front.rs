@@ -45,7 +45,7 @@ async fn pass(
     let (invited, admitted) = {
         // Not held while the request runs, since it keeps replaced workers alive.
         let lineup = app.team.lineup();
-        let settings = &lineup.project.agents[0].config.server;
+        let settings = &lineup.project.main().config.server;
         (
             access::invited(settings, request.headers()),
             access::admit(settings, request.headers(), open.contains(&route) || is_the_project_s),

@@ -66,13 +66,13 @@ struct App {
 impl Server {
     /// `host` and `port` replace the config's. The port is taken first, since that fails soonest.
     pub async fn start(project: &Project, host: Option<&str>, port: Option<u16>) -> Result<Self> {
-        let settings = &project.agents[0].config.server;
+        let settings = &project.main().config.server;
         let wanted =
             connections::resolve(host.unwrap_or(&settings.host), port.unwrap_or(settings.port)).await?;
         access::check_exposure(project, wanted)?;
         let (listener, address) = connections::listen(wanted)?;
         let mut tls = None;
-        if let Some(config) = &project.agents[0].config.hub.tls {
+        if let Some(config) = &project.main().config.hub.tls {
             let wanted =
                 connections::resolve(config.host.as_deref().unwrap_or("0.0.0.0"), config.port).await?;
             let (acceptor, (listener, address)) =
@@ -129,7 +129,7 @@ impl Server {
         app.tasks.close();
         app.draining.cancel();
         app.team.waiting_room().close();
-        let limit = Duration::from_secs_f64(app.team.lineup().project.agents[0].config.server.drain_timeout);
+        let limit = Duration::from_secs_f64(app.team.lineup().project.main().config.server.drain_timeout);
         if !app.tasks.is_empty() {
             tracing::info!("draining {} tasks, for at most {} s", app.tasks.len(), limit.as_secs_f32());
         }
@@ -159,7 +159,7 @@ impl App {
     async fn follow(&self, edits: &mut Edits, address: SocketAddr) {
         let place = || {
             let lineup = self.team.lineup();
-            let config = &lineup.project.agents[0].config;
+            let config = &lineup.project.main().config;
             (config.server.host.clone(), config.server.port, config.hub.tls.clone())
         };
         loop {

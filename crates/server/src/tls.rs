@@ -17,7 +17,7 @@ pub(crate) fn acceptor(project: &Project, tls: &TlsConfig) -> Result<TlsAcceptor
     let wrong = |key: &str, cause: &dyn Display| -> Error {
         let (message, remedy) =
             (format!("`hub.tls.{key}` can't be used: {cause}"), "name a readable PEM file of that kind");
-        project.agents[0].problem(&format!("/hub/tls/{key}"), message, remedy).into()
+        project.main().problem(&format!("/hub/tls/{key}"), message, remedy).into()
     };
     let certificates = |key, file: &str| {
         let all = CertificateDer::pem_file_iter(project.path(file))

@@ -212,10 +212,10 @@ fn report(answer: Value, json: Json) -> Result<Exit> {
 /// Returns only if Python can't be started, with why.
 async fn simulate(common: &Common, id: &str, options: Vec<OsString>) -> Result<Error> {
     let project = load_trusting(common)?;
-    let (python, database) = (find_python(&project, &project.agents[0])?, Database::open(&project));
+    let (python, database) = (find_python(&project, project.main())?, Database::open(&project));
     let key = database.hub(&project).await?.key(id, Protocol::Native).ok();
     database.close().await;
-    let configured = || format!("http://127.0.0.1:{}", project.agents[0].config.server.port);
+    let configured = || format!("http://127.0.0.1:{}", project.main().config.server.port);
     let url =
         Address::of_running_hub(&project).map_or_else(configured, |hub| hub.url).replacen("http", "ws", 1);
     let mut command = process::Command::new(&python.path);

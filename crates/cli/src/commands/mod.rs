@@ -160,7 +160,7 @@ async fn with_partner<T>(
 
 fn link(common: &Common, url: Url) -> Result<Link> {
     // The config's token is for this machine's server, and is sent to no other.
-    let configured = || Project::load(&lookup(common)).ok()?.agents[0].config.server.token.clone();
+    let configured = || Project::load(&lookup(common)).ok()?.main().config.server.token.clone();
     let token = std::env::var("HERMES_TOKEN").ok().filter(|token| !token.trim().is_empty());
     let token = token.or_else(|| hermes_http::is_loopback(&url).then(configured).flatten());
     Link::new(url, token)

@@ -29,13 +29,13 @@ pub struct PluginConfig {
 impl Project {
     /// The block under the first of `names` that has one, and that name as the config spells it.
     pub fn plugin_settings(&self, names: &[String]) -> Option<(&String, &PluginSettings)> {
-        let blocks = &self.agents[0].config.plugins;
+        let blocks = &self.main().config.plugins;
         names.iter().find_map(|name| blocks.iter().find(|(key, _)| fold(key) == fold(name)))
     }
 
     /// A key that the plugin's `config_schema` lists is the plugin's own, even if the host has one like it.
     pub fn plugin_config(&self, name: &str, manifest: Option<&Manifest>) -> Result<PluginConfig> {
-        let (no_shape, agent, pointer) = (Shape::default(), &self.agents[0], format!("/plugins/{name}"));
+        let (no_shape, agent, pointer) = (Shape::default(), self.main(), format!("/plugins/{name}"));
         let shape = manifest.map_or(&no_shape, |manifest| &manifest.shape);
         let declared = |key: &str| shape.keys().any(|own| fold(own) == fold(key));
         let mut host_types = schema::of::<Policy>()["properties"].as_object().cloned().unwrap_or_default();

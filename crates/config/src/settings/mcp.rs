@@ -150,7 +150,7 @@ impl PluginSettings {
 
 impl Project {
     pub fn is_mcp_server(&self, plugin: &str) -> bool {
-        self.agents[0].config.mcp_servers.keys().any(|name| same_name(name, plugin))
+        self.main().config.mcp_servers.keys().any(|name| same_name(name, plugin))
     }
 }
 

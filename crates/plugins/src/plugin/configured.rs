@@ -67,7 +67,7 @@ fn fallbacks(project: &Project) -> impl Iterator<Item = &String> {
 
 /// What the config adds to the plugins that were `found`. One of those wins over a bundled one of its name.
 pub(crate) fn asked_for(project: &Project, found: &[Source], demand: &Demand) -> Vec<Source> {
-    let blocks = &project.agents[0].config.plugins;
+    let blocks = &project.main().config.plugins;
     let instances = blocks.iter().filter_map(|(name, block)| Some((name, block.uses()?)));
     let defaults = demand.defaults.iter().filter_map(|&kind| Bundled::default_for(kind));
     // An MCP server has a block here too, and its vendor's name is the natural one for it.
@@ -99,7 +99,7 @@ pub(crate) fn asked_for(project: &Project, found: &[Source], demand: &Demand) ->
     // A board's tools are in every prompt, so it waits for no demand.
     let is_needed = |kind| kind == Capability::Kanban || demand.configured.contains(&kind);
     sources.retain(|source| source.bundled().is_none_or(|bundled| is_needed(bundled.provides)));
-    sources.extend(project.agents[0].config.mcp_servers.keys().cloned().map(Source::Mcp));
+    sources.extend(project.main().config.mcp_servers.keys().cloned().map(Source::Mcp));
     sources
 }
 

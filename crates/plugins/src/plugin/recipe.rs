@@ -63,7 +63,7 @@ impl<'a> Recipe<'a> {
         let chosen = settings.policy.python.as_deref().map(|typed| python_path(project, typed));
         let installed_in =
             if let Source::Package { python, .. } = source.original() { Some(&*python.path) } else { None };
-        let configured = configured_python(project, &project.agents[0]);
+        let configured = configured_python(project, project.main());
         let needs = Needs {
             project: &project.folder,
             folder: source.original().folder(),
@@ -104,7 +104,7 @@ impl<'a> Recipe<'a> {
     pub fn launch(&self, name: &str, port: Option<u16>, sdk: &Sdk) -> Launch {
         let (manifest, policy) = (self.manifest.as_deref(), &self.settings.policy);
         let required = manifest.map_or(&[][..], |manifest| &manifest.requires_env);
-        let mut surroundings = Surroundings::new(self.project, &self.project.agents[0], required);
+        let mut surroundings = Surroundings::new(self.project, self.project.main(), required);
         surroundings.added_variables.extend(port.map(|port| ("SERVICE_PORT".to_owned(), port.to_string())));
         let (program, config) = match &self.python {
             Some(python) => (sdk.worker(python.clone()), self.worker_config(name, port)),

@@ -60,7 +60,7 @@ pub(crate) async fn discover(
     // An entry point gives the same code a better way in than a bare folder does, but a manifest says most.
     let own = folders.iter().filter(|folder| !has_manifest(folder));
     let own = own.filter_map(|folder| Some((own_python(folder)?, Some(folder.clone()))));
-    let configured = configured_python(project, &project.agents[0]);
+    let configured = configured_python(project, project.main());
     let shared = Python::find(configured.as_deref(), &project.folder, project.lookup.python.as_deref());
     let mut packages = Vec::new();
     for (python, home) in own.chain(shared.ok().map(|python| (python, None))).collect::<Vec<_>>() {

@@ -27,7 +27,7 @@ impl Brief {
             settings: settings.map(|(name, settings)| (name.clone(), settings.clone())),
             ordered: standing.enabled,
             order: standing.load,
-            python: project.agents[0].config.agent.python.clone(),
+            python: project.main().config.agent.python.clone(),
             dotenv: project.dotenv.clone(),
         }
     }

@@ -167,7 +167,7 @@ impl Plugins {
     pub fn memory(&self, name: &str) -> PluginMemory {
         self.registry.roster().stores.insert(name.to_owned());
         let (project, store) = (self.registry.project(), self.registry.store.clone());
-        let (main_agent, locks) = (project.agents[0].name.clone(), project.path("data/locks"));
+        let (main_agent, locks) = (project.main().name.clone(), project.path("data/locks"));
         PluginMemory::new(name.to_owned(), self.finder(name), main_agent, store, locks)
     }
 

@@ -124,7 +124,7 @@ impl Duties<'_> {
     }
 
     async fn pull(&mut self) -> Result<Option<Duty>> {
-        self.room.resize(self.team.lineup().project.agents[0].config.task.concurrency, 0);
+        self.room.resize(self.team.lineup().project.main().config.task.concurrency, 0);
         let room = self.room.enter().start().await?;
         let backlog = match (&self.backlog, &self.team.commons.storage.database.cluster) {
             (Some(backlog), _) => backlog,

@@ -16,7 +16,7 @@ pub(super) async fn fit(fitting: &mut Fitting<'_>) -> Result<()> {
     }
     for (name, plan) in &agent.config.schedules {
         let pointer = format!("/schedules/{name}");
-        if agent.name == project.agents[0].name {
+        if agent.name == project.main().name {
             if let Err(Mistake { key, error }) = check(plan, project) {
                 fitting.problems.push(agent.blame(&format!("{pointer}/{key}"), error));
             }
@@ -35,7 +35,7 @@ pub(super) async fn fit(fitting: &mut Fitting<'_>) -> Result<()> {
 
 /// Nothing fires unless this holds. A cluster is taken to have a node running.
 pub fn is_served(project: &Project) -> bool {
-    project.agents[0].config.cluster.is_some() || Address::of_running_hub(project).is_some()
+    project.main().config.cluster.is_some() || Address::of_running_hub(project).is_some()
 }
 
 impl Team {

@@ -24,7 +24,7 @@ pub(crate) struct Hubs(pub Node);
 pub(crate) struct Onlooker;
 
 pub(crate) fn settings(project: &Project) -> Option<Settings> {
-    let config = project.agents[0].config.cluster.clone()?;
+    let config = project.main().config.cluster.clone()?;
     let (path, tls) = (|typed: String| project.path(&typed), config.tls.clone().unwrap_or_default());
     Some(Settings {
         servers: config.nats,
@@ -44,7 +44,7 @@ pub(crate) fn settings(project: &Project) -> Option<Settings> {
 /// Does nothing outside a cluster.
 pub(crate) async fn join(project: &Project, commons: &Arc<Commons>) -> Result<()> {
     let Some((cluster, config)) =
-        commons.storage.database.cluster.as_ref().zip(project.agents[0].config.cluster.as_ref())
+        commons.storage.database.cluster.as_ref().zip(project.main().config.cluster.as_ref())
     else {
         return Ok(());
     };

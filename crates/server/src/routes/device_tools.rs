@@ -72,7 +72,7 @@ async fn call(
     let tool = tools(&app)?.into_iter().find(|tool| tool.spec().name == name).ok_or_else(|| {
         Error::new(ErrorKind::NotFound, format!("no device has the tool `{}` now", excerpt(&name, 100)))
     })?;
-    let mut cx = CallContext::new(id, app.team.lineup().project.agents[0].config.task.timeout.into());
+    let mut cx = CallContext::new(id, app.team.lineup().project.main().config.task.timeout.into());
     (cx.trace, cx.cancel) = (Some(span.traceparent().into()), app.abort.child_token());
     let _counted = app.tasks.token();
     let content =

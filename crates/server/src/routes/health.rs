@@ -61,7 +61,7 @@ async fn ready(State(app): Shared) -> Answer<Health> {
     let check = async |Member { records, .. }: &Member| {
         records.probe().await.map_err(|error| {
             tracing::warn!(agent = records.agent, "not ready: {error}");
-            let store = if lineup.project.agents[0].config.cluster.is_some() { " from Redis" } else { "" };
+            let store = if lineup.project.main().config.cluster.is_some() { " from Redis" } else { "" };
             let message = format!("the memory of the agent {} can't be read{store}", records.agent);
             Failure::new(StatusCode::SERVICE_UNAVAILABLE, "storage", message).remedy("the log says why")
         })
@@ -86,7 +86,7 @@ async fn status(State(app): Shared) -> Json<Overview> {
             .collect(),
         running,
         queued,
-        cluster: lineup.project.agents[0].config.cluster.is_some(),
+        cluster: lineup.project.main().config.cluster.is_some(),
         config_error: app.team.config_error().map(|error| error.to_string()),
     })
 }
