@@ -2,13 +2,14 @@
 
 use std::{
     collections::HashSet,
-    sync::{Arc, LazyLock, Mutex, PoisonError},
+    sync::{Arc, LazyLock},
     time::{Duration, Instant},
 };
 
 use hermes_api::{CallContext, Embedder, Error, ErrorKind, Result, TextRole};
 use hermes_config::SearchMode;
 use hermes_stores::{Phrase, Query, tokenise};
+use parking_lot::Mutex;
 
 use crate::{
     index::{Index, Scope, Scores},
@@ -184,7 +185,7 @@ impl Finder {
         role: TextRole,
         cx: &CallContext,
     ) -> Result<Vec<Vec<f32>>> {
-        let resting = || self.resting.lock().unwrap_or_else(PoisonError::into_inner);
+        let resting = || self.resting.lock();
         if let Some((_, error)) = resting().as_ref().filter(|(since, _)| since.elapsed() < REST) {
             return Err(error.clone());
         }

@@ -4,12 +4,12 @@ use std::{
     collections::{HashMap, HashSet, VecDeque},
     fs,
     path::{Path, PathBuf},
-    sync::{Mutex, PoisonError},
 };
 
 use hermes_api::{Error, text::excerpt};
 use hermes_config::SkillFile;
 use hermes_platform::Stamp;
+use parking_lot::Mutex;
 
 const MAX_SKILLS: usize = 500;
 const MAX_FOLDERS: usize = 5000;
@@ -64,7 +64,7 @@ impl Shelf {
 
     /// Of two with one name, the first is taken. Each fault is logged when it appears.
     pub fn skills(&self) -> Vec<Skill> {
-        let mut last = self.last.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last = self.last.lock();
         let (mut look, mut skills) = (Look::default(), Vec::<Skill>::new());
         for (file, stamp) in self.files(&mut look.complaints) {
             let known = last.files.remove(&file).filter(|(before, _)| *before == stamp);

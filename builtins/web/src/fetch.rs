@@ -1,15 +1,12 @@
 //! The tool `fetch`: a page as text, a part at a time.
 
-use std::{
-    collections::VecDeque,
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use hermes_api::{Error, ErrorKind, Result, Tool, text::excerpt};
 use hermes_builtin_kit::{Effect, refusal, spec, tool};
 use hermes_config::{Config, Definition, Problem};
 use hermes_http::reqwest::header;
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::json;
 use tokio::time::{Instant, timeout_at};
@@ -140,13 +137,13 @@ impl Fetch {
     }
 
     fn recall(&self, url: &Url) -> Option<Arc<str>> {
-        let mut kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = self.kept.lock();
         kept.retain(|(_, since, _)| since.elapsed() < KEPT_FOR);
         kept.iter().find(|(known, ..)| known == url).map(|(.., text)| text.clone())
     }
 
     fn keep(&self, url: Url, text: Arc<str>) -> Arc<str> {
-        let mut kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = self.kept.lock();
         kept.retain(|(known, ..)| *known != url);
         if text.len() > self.page_bytes {
             kept.truncate(PAGES_KEPT - 1);

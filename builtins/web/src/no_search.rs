@@ -1,14 +1,12 @@
 //! Stands in for `web_search` when no provider is set, so that no reply passes for the result of a search.
 
-use std::{
-    collections::VecDeque,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::{collections::VecDeque, sync::Arc};
 
 use async_trait::async_trait;
 use hermes_api::{
     CallContext, ContextEngine, Error, ErrorKind, Handler, Message, Object, Opening, Result, Tool, ToolSpec,
 };
+use parking_lot::Mutex;
 
 use crate::search::search_spec;
 
@@ -30,11 +28,7 @@ impl Default for NoSearch {
     }
 }
 
-impl NoSearch {
-    fn owed(&self) -> MutexGuard<'_, VecDeque<Arc<str>>> {
-        self.owed.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
+impl NoSearch {}
 
 #[async_trait]
 impl Handler for NoSearch {
@@ -54,7 +48,7 @@ impl Tool for NoSearch {
     }
 
     async fn call(&self, _: &Object, cx: &CallContext) -> Result<String> {
-        let mut owed = self.owed();
+        let mut owed = self.owed.lock();
         owed.truncate(MOST_OWED - 1);
         owed.push_front(cx.request_id.clone());
         let message =
@@ -70,7 +64,7 @@ impl ContextEngine for NoSearch {
     }
 
     fn footnote(&self, cx: &CallContext) -> Option<String> {
-        let mut owed = self.owed();
+        let mut owed = self.owed.lock();
         let before = owed.len();
         owed.retain(|task| *task != cx.request_id);
         (owed.len() < before).then(|| APOLOGY.into())

@@ -2,7 +2,7 @@
 
 use std::{
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc,
         atomic::{AtomicBool, Ordering},
     },
     time::Duration,
@@ -13,6 +13,7 @@ use hermes_api::{
     CallContext, Entry, Error, Event, Listener, Message, Model, ModelReply, ModelRequest, Observer, Opening,
     Progress, ReplySink, Result, Role, Secrets, Step, Task, TaskStore,
 };
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use crate::past::Past;
@@ -81,10 +82,10 @@ impl<'a> Journal<'a> {
     pub fn take_up(&mut self, earlier: Vec<Entry>, taken: Step) {
         let unknown = Past::unknown_results(&earlier);
         self.inherited = (earlier.len(), earlier.last().map_or(0, |entry| entry.at_ms));
-        *self.entries() = earlier;
+        *self.entries.lock() = earlier;
         std::iter::once(taken).chain(unknown).for_each(|step| self.record_quietly(step));
         if self.inherited.0 > 0 {
-            let past = Past::of(&self.entries());
+            let past = Past::of(&self.entries.lock());
             self.past = past;
             self.had_effects.store(true, Ordering::Relaxed);
         }
@@ -97,11 +98,11 @@ impl<'a> Journal<'a> {
         }
         (self.observers, *self.saved.get_mut()) = (observers.collect(), Some(self.inherited.0));
         self.observers.iter().for_each(|observer| observer.began(&self.opening));
-        self.entries().iter().for_each(|entry| self.show_observers(Event::Step(entry)));
+        self.entries.lock().iter().for_each(|entry| self.show_observers(Event::Step(entry)));
     }
 
     pub fn len(&self) -> usize {
-        self.entries().len()
+        self.entries.lock().len()
     }
 
     /// After a crash, the trace must show what may have happened.
@@ -132,7 +133,7 @@ impl<'a> Journal<'a> {
         }
         let entry = self.entry(step);
         // It is in the journal before anyone is waited for, so a cancel can't lose it.
-        self.entries().push(entry.clone());
+        self.entries.lock().push(entry.clone());
         self.tell(Event::Step(&entry)).await;
         log(&self.opening.agent, &entry.step);
     }
@@ -142,7 +143,7 @@ impl<'a> Journal<'a> {
         let entry = self.entry(step);
         log(&self.opening.agent, &entry.step);
         self.show_observers(Event::Step(&entry));
-        self.entries().push(entry);
+        self.entries.lock().push(entry);
     }
 
     pub async fn setback(&self, during: &str, error: Error) {
@@ -185,7 +186,7 @@ impl<'a> Journal<'a> {
             Sink { journal: self, aloud, shown: AtomicBool::new(false), pending: Mutex::default() },
         );
         let reply = model.complete(request, &sink, cx).await?;
-        let rest = std::mem::take(&mut *sink.pending());
+        let rest = std::mem::take(&mut *sink.pending.lock());
         sink.show(&rest).await;
         let mut recorded = reply.clone();
         withhold(&mut recorded.message);
@@ -197,7 +198,7 @@ impl<'a> Journal<'a> {
     pub async fn save(&self) {
         let mut saved = self.saved.lock().await;
         let Some((store, from)) = self.store.as_ref().zip(*saved) else { return };
-        let entries = self.entries()[from..].to_vec();
+        let entries = self.entries.lock()[from..].to_vec();
         if !entries.is_empty() {
             let outcome = store.append(&self.opening, from, &entries).await;
             let warn = |error: &Error| {
@@ -225,18 +226,14 @@ impl<'a> Journal<'a> {
     pub async fn close(self, outcome: Result<String>) -> Task {
         let last =
             self.entry(outcome.map_or_else(|error| Step::Failed { error }, |output| Step::Done { output }));
-        self.entries().push(last.clone());
+        self.entries.lock().push(last.clone());
         self.save().await;
         self.tell(Event::Step(&last)).await;
-        Task::replay(self.opening, self.entries.into_inner().unwrap_or_else(PoisonError::into_inner))
+        Task::replay(self.opening, self.entries.into_inner())
     }
 
     fn entry(&self, step: Step) -> Entry {
         Entry { at_ms: self.inherited.1 + milliseconds(self.began), step: self.secrets.redact_all(step) }
-    }
-
-    fn entries(&self) -> MutexGuard<'_, Vec<Entry>> {
-        self.entries.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -292,10 +289,6 @@ impl Sink<'_> {
             self.journal.tell(Event::Text(text)).await;
         }
     }
-
-    fn pending(&self) -> MutexGuard<'_, String> {
-        self.pending.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 #[async_trait]
@@ -303,7 +296,7 @@ impl ReplySink for Sink<'_> {
     async fn text(&self, text: &str) {
         if self.aloud {
             let released = {
-                let mut pending = self.pending();
+                let mut pending = self.pending.lock();
                 pending.push_str(text);
                 self.journal.secrets.release(&mut pending)
             };
@@ -320,7 +313,7 @@ impl ReplySink for Sink<'_> {
     }
 
     fn attempt_failed(&self, model: &str, error: &Error) {
-        self.pending().clear();
+        self.pending.lock().clear();
         self.journal
             .record_quietly(Step::Setback { during: format!("asking {model}"), error: error.clone() });
     }

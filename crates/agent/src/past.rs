@@ -1,8 +1,7 @@
 //! What earlier attempts at a background task have done, so that it is not done again.
 
-use std::sync::{Mutex, PoisonError};
-
 use hermes_api::{Entry, Error, ErrorKind, Message, Object, Result, Route, Step, ToolCall};
+use parking_lot::Mutex;
 
 use crate::journal::WITHHELD;
 
@@ -58,7 +57,7 @@ impl Past {
 
     /// Each earlier call answers one new one.
     pub fn take_result(&self, name: &str, arguments: &Object) -> Option<Result<String>> {
-        let mut calls = self.calls.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut calls = self.calls.lock();
         let index = calls.iter().position(|(call, _)| call.name == name && call.arguments == *arguments)?;
         let Message { content, is_error, .. } = calls.remove(index).1?;
         Some(match is_error {

@@ -1,16 +1,13 @@
 //! A task from its arrival to its end: what comes before and after the agent's answer.
 
-use std::{
-    borrow::Cow,
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use std::{borrow::Cow, sync::Arc, time::Duration};
 
 use futures_util::{FutureExt, future::BoxFuture};
 use hermes_api::{
     CallContext, Entry, HookCall, HookPoint, Listener, Message, Opening, Result, Secrets, Step, Task,
     TaskStore, Turn,
 };
+use parking_lot::Mutex;
 
 use crate::{Agent, Asker, Inspection, callbacks::Callbacks, hooks::Hooks, journal::Journal};
 
@@ -58,11 +55,11 @@ pub(crate) struct Deputy(Mutex<Option<Arc<Agent>>>);
 
 impl Deputy {
     pub fn get(&self) -> Option<Arc<Agent>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.0.lock().clone()
     }
 
     pub fn set(&self, agent: &Arc<Agent>) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(agent.clone());
+        *self.0.lock() = Some(agent.clone());
     }
 }
 

@@ -1,9 +1,6 @@
-use std::{
-    borrow::Cow,
-    fmt,
-    sync::{Arc, PoisonError, RwLock, RwLockReadGuard},
-};
+use std::{borrow::Cow, fmt, sync::Arc};
 
+use parking_lot::{RwLock, RwLockReadGuard};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
@@ -36,7 +33,7 @@ impl Secrets {
     }
 
     fn add(&self, more: Vec<String>) {
-        let mut values = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        let mut values = self.0.write();
         values.extend(more);
         // Longest first, so that a secret inside another doesn't leave the rest of that one showing.
         values.sort_by(|a, b| b.len().cmp(&a.len()).then(a.cmp(b)));
@@ -44,7 +41,7 @@ impl Secrets {
     }
 
     fn values(&self) -> RwLockReadGuard<'_, Vec<String>> {
-        self.0.read().unwrap_or_else(PoisonError::into_inner)
+        self.0.read()
     }
 
     pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {

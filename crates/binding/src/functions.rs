@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc,
         atomic::{AtomicU64, Ordering},
     },
 };
@@ -16,6 +16,7 @@ use hermes_runtime::{
         Verdict,
     },
 };
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
@@ -56,28 +57,24 @@ impl Calls {
     }
 
     pub fn answer(&self, call: CallId, outcome: Result<String>) {
-        if let Some(open) = self.open().remove(&call) {
+        if let Some(open) = self.open.lock().remove(&call) {
             let _ = open.answer.send(outcome);
         }
     }
 
     /// None once the call is over.
     pub fn context(&self, call: CallId) -> Option<CallContext> {
-        self.open().get(&call).map(|open| open.cx.clone())
+        self.open.lock().get(&call).map(|open| open.cx.clone())
     }
 
     async fn make(&self, kind: &'static str, mut params: Value, cx: &CallContext) -> Result<String> {
         let (call, (answer, answered)) = (self.next.fetch_add(1, Ordering::Relaxed), oneshot::channel());
-        self.open().insert(call, Open { answer, cx: cx.clone() });
+        self.open.lock().insert(call, Open { answer, cx: cx.clone() });
         let _abandon = Abandon { calls: self, call };
         let timeout = u64::try_from(cx.clock.remaining().as_millis()).unwrap_or(u64::MAX);
         params["context"] = json!({"request_id": cx.request_id, "timeout": timeout, "metadata": cx.metadata});
         self.outbox.post(News::Call { call, job: JOB.try_get().ok(), kind, params });
         answered.await.unwrap_or_else(|_| Err(Error::cancelled()))
-    }
-
-    fn open(&self) -> MutexGuard<'_, HashMap<CallId, Open>> {
-        self.open.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -103,7 +100,7 @@ struct Abandon<'a> {
 
 impl Drop for Abandon<'_> {
     fn drop(&mut self) {
-        if self.calls.open().remove(&self.call).is_some() {
+        if self.calls.open.lock().remove(&self.call).is_some() {
             self.calls.outbox.post(News::Abandon { call: self.call });
         }
     }

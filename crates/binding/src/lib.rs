@@ -9,13 +9,10 @@ mod log;
 mod messages;
 mod service;
 
-use std::{
-    path::PathBuf,
-    sync::{Mutex, PoisonError, mpsc},
-    thread,
-};
+use std::{path::PathBuf, sync::mpsc, thread};
 
 use hermes_runtime::config::Lookup;
+use parking_lot::Mutex;
 use pyo3::{exceptions::PyValueError, prelude::*};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
@@ -56,7 +53,7 @@ impl Host {
     /// Waits for the next news. Gives none once the agent is closed.
     fn receive(&self, py: Python<'_>) -> PyResult<Option<String>> {
         py.detach(|| {
-            let news = self.news.lock().unwrap_or_else(PoisonError::into_inner).recv();
+            let news = self.news.lock().recv();
             let news = news.ok().filter(|news| !matches!(news, News::Closed));
             news.as_ref().map(serde_json::to_string).transpose().map_err(malformed)
         })

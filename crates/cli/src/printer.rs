@@ -1,13 +1,11 @@
 //! Shows a running task: the reply on standard output, a download's progress on standard error.
 
-use std::{
-    io::{self, IsTerminal},
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use std::io::{self, IsTerminal};
 
 use async_trait::async_trait;
 use hermes_runtime::api::{CancellationToken, Error, Event, Listener, Progress, Result};
 use indicatif::{DecimalBytes, ProgressBar, ProgressStyle};
+use parking_lot::Mutex;
 
 use crate::output::{self, note};
 
@@ -34,19 +32,19 @@ impl Printer {
     /// Fails if some of the reply could not be written.
     pub async fn finish(&self) -> Result<()> {
         self.settle().await;
-        self.state().fault.take().map_or(Ok(()), Err)
+        self.state.lock().fault.take().map_or(Ok(()), Err)
     }
 
     pub fn progress(&self, progress: &Progress) {
-        self.state().progress(progress);
+        self.state.lock().progress(progress);
     }
 
     pub fn clear_progress(&self) {
-        self.state().clear_bar();
+        self.state.lock().clear_bar();
     }
 
     async fn write(&self, mut text: &str) {
-        self.state().clear_bar();
+        self.state.lock().clear_bar();
         while !text.is_empty() {
             tokio::select! {
                 biased;
@@ -54,7 +52,7 @@ impl Printer {
                 () = self.cancel.cancelled() => return,
             }
             let (piece, rest) = text.split_at(text.floor_char_boundary(output::ROOM_BYTES));
-            let mut state = self.state();
+            let mut state = self.state.lock();
             state.mid_line = !piece.ends_with('\n');
             state.fault = state.fault.take().or(output::write(piece).err());
             text = rest;
@@ -63,12 +61,8 @@ impl Printer {
 
     /// Ends the line, so that whatever comes next starts on its own.
     async fn settle(&self) {
-        let mid_line = self.state().mid_line;
+        let mid_line = self.state.lock().mid_line;
         self.write(if mid_line { "\n" } else { "" }).await;
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -3,13 +3,13 @@
 use std::{
     collections::HashSet,
     io::{self, IsTerminal},
-    sync::{Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
 use async_trait::async_trait;
 use hermes_platform::terminal;
 use hermes_runtime::api::{Approver, CallContext, Object, ToolCall, ToolSpec, Verdict};
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::output::{note, write_aside};
@@ -28,7 +28,7 @@ pub struct Questions {
 
 impl Questions {
     pub async fn ask(&self, tool: &str, arguments: &Object) -> Verdict {
-        if self.always().contains(tool) {
+        if self.always.lock().contains(tool) {
             return Verdict::Allow;
         }
         let name = visible(tool).replace('\n', "\\n");
@@ -45,7 +45,7 @@ impl Questions {
             match answer_to(&prompt).await.trim().to_lowercase().as_str() {
                 "y" | "yes" => return Verdict::Allow,
                 "a" | "always" => {
-                    self.always().insert(tool.to_owned());
+                    self.always.lock().insert(tool.to_owned());
                     return Verdict::Allow;
                 }
                 "" | "n" | "no" => return Verdict::declined(),
@@ -56,10 +56,6 @@ impl Questions {
                 _ => {}
             }
         }
-    }
-
-    fn always(&self) -> MutexGuard<'_, HashSet<String>> {
-        self.always.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -10,7 +10,7 @@ mod stores;
 mod streams;
 mod work;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use hermes_api::Result;
 use link::Link;
@@ -65,8 +65,4 @@ impl Cluster {
 
 fn new_id() -> String {
     format!("{:032x}", fastrand::u128(..))
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

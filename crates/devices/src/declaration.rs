@@ -2,17 +2,18 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    sync::{Arc, Mutex, Weak},
+    sync::{Arc, Weak},
 };
 
 use hermes_api::{Error, ErrorKind, Object, Result, text::excerpt};
 use hermes_config::is_device_name;
 use jsonschema::Validator;
+use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{MAX_JSON_BYTES, check_size, lock};
+use crate::{MAX_JSON_BYTES, check_size};
 
 const MAX_CAPABILITIES: usize = 128;
 /// One capability goes into a prompt whole.
@@ -79,10 +80,10 @@ impl Skills {
                 return Err(wrong(&format!("{field}.name"), "is an earlier capability's too", "rename one"));
             }
             let text = json!(declared).to_string();
-            if let Some(known) = lock(&self.0).get(&text).and_then(Weak::upgrade) {
+            if let Some(known) = self.0.lock().get(&text).and_then(Weak::upgrade) {
                 return Ok(known);
             }
-            let (skill, mut known) = (Arc::new(Skill::new(declared, &field)?), lock(&self.0));
+            let (skill, mut known) = (Arc::new(Skill::new(declared, &field)?), self.0.lock());
             if known.len() == known.capacity() {
                 known.retain(|_, skill| skill.strong_count() > 0);
             }

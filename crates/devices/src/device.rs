@@ -3,13 +3,14 @@
 use std::{
     collections::VecDeque,
     sync::{
-        Arc, Mutex, MutexGuard,
+        Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
     time::Duration,
 };
 
 use hermes_api::Result;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::watch;
 
 use crate::{
@@ -17,7 +18,6 @@ use crate::{
     commands::Pursuit,
     declaration::Skill,
     link::Connection,
-    lock,
     peers::Trust,
     records::{self, Record, Stored},
 };
@@ -63,7 +63,7 @@ impl Device {
     }
 
     pub fn facts(&self) -> MutexGuard<'_, Facts> {
-        lock(&self.facts)
+        self.facts.lock()
     }
 
     pub async fn save(self: &Arc<Self>, hub: &Hub) -> Result<()> {

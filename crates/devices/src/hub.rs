@@ -5,7 +5,7 @@ use std::{
     collections::{BTreeMap, HashMap},
     net::SocketAddr,
     path::PathBuf,
-    sync::{Arc, Mutex, OnceLock},
+    sync::{Arc, OnceLock},
 };
 
 use async_trait::async_trait;
@@ -15,6 +15,7 @@ use hermes_api::{
 };
 use hermes_config::{DeviceConfig, HubConfig, Project, suggest};
 use hermes_speech::{Ears, Voice};
+use parking_lot::Mutex;
 use tokio::sync::{broadcast, watch};
 use tokio_util::task::TaskTracker;
 
@@ -23,7 +24,6 @@ use crate::{
     commands::Pursuit,
     declaration::Skills,
     device::Device,
-    lock,
     pairing::Waiting,
     records::{self, Record, Stored},
     rules::Quotas,
@@ -188,7 +188,7 @@ impl Hub {
 
     /// The devices that recognise speech for others.
     pub fn recognisers(&self) -> Vec<Arc<dyn Transcriber>> {
-        lock(&self.0.recognisers).values().cloned().collect()
+        self.0.recognisers.lock().values().cloned().collect()
     }
 
     /// Comes when the hub closes. A wire then says goodbye, and ends.
@@ -205,16 +205,16 @@ impl Hub {
         self.0.chores.close();
         self.0.chores.wait().await;
         // These hold the hub, and would keep it for ever.
-        lock(&self.0.recognisers).clear();
+        self.0.recognisers.lock().clear();
         self.0.offered.outdate();
     }
 
     pub(crate) fn all(&self) -> Vec<Arc<Device>> {
-        lock(&self.0.devices).values().cloned().collect()
+        self.0.devices.lock().values().cloned().collect()
     }
 
     pub(crate) fn enrol(&self, id: &str) -> Arc<Device> {
-        let mut devices = lock(&self.0.devices);
+        let mut devices = self.0.devices.lock();
         devices.entry(id.into()).or_insert_with(|| Device::new(id, Record::default(), Vec::new())).clone()
     }
 
@@ -226,7 +226,7 @@ impl Hub {
     }
 
     pub(crate) fn lookup(&self, id: &str) -> Option<Arc<Device>> {
-        let device = lock(&self.0.devices).get(id).cloned();
+        let device = self.0.devices.lock().get(id).cloned();
         device.filter(|device| self.settings().devices.contains_key(id) || device.facts().record.is_paired)
     }
 

@@ -32,8 +32,6 @@ pub use tools::Tools;
 pub use trust::Credentials;
 pub use view::{Details, Summary};
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use hermes_api::{Error, ErrorKind, text::hex};
 
 /// The most that a declaration, a state, an event, a command's arguments or its result may take as JSON.
@@ -44,10 +42,6 @@ pub fn random_hex<const BYTES: usize>() -> hermes_api::Result<String> {
     let random = ring::rand::generate::<[u8; 32]>(&ring::rand::SystemRandom::new());
     let random = random.map_err(|_| Error::new(ErrorKind::Failed, "the system gives no random bytes"))?;
     Ok(hex(&random.expose()[..BYTES]))
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Stored JSON is read again inside other JSON, by readers that stop at 128 levels.

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::{sync::watch, time::Instant};
 
-use crate::{Credentials, Happening, Hub, lock, random_hex};
+use crate::{Credentials, Happening, Hub, random_hex};
 
 const MAX_WAITING: usize = 64;
 /// So that one machine can't take every place.
@@ -130,8 +130,8 @@ impl Hub {
         Ok(id)
     }
 
-    fn applicants(&self) -> std::sync::MutexGuard<'_, Vec<Waiting>> {
-        let mut all = lock(&self.0.applicants);
+    fn applicants(&self) -> parking_lot::MutexGuard<'_, Vec<Waiting>> {
+        let mut all = self.0.applicants.lock();
         // A native device gets its key over the connection that asked, so its code ends with that.
         let is_there = |it: &Waiting| it.applicant.protocol != Protocol::Native || !it.approval.is_closed();
         all.retain(|waiting| waiting.expires > Instant::now() && is_there(waiting));

@@ -1,16 +1,14 @@
 //! Events that start tasks.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex},
-};
+use std::{collections::HashMap, sync::Arc};
 
 use hermes_api::{Object, Result};
 use hermes_config::EventRule;
 use hermes_dispatch::RateLimit;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use crate::{Command, Happening, Hub, Thought, device::Device, lock};
+use crate::{Command, Happening, Hub, Thought, device::Device};
 
 const USUAL_RATE: usize = 6;
 /// How many devices' worth a rule takes in all.
@@ -29,7 +27,7 @@ struct RuleQuota {
 
 impl Quotas {
     fn admit(&self, index: usize, rule: &EventRule, device: &Arc<str>) -> bool {
-        let (mut quotas, limit) = (lock(&self.0), rule.rate_limit_per_minute.unwrap_or(USUAL_RATE));
+        let (mut quotas, limit) = (self.0.lock(), rule.rate_limit_per_minute.unwrap_or(USUAL_RATE));
         let RuleQuota { all, each } = quotas.entry(index).or_default();
         let (own, was_refused) = each.entry(device.clone()).or_default();
         let refusal = own.admit(limit).and_then(|()| all.admit(limit * DEVICES_AT_FULL_RATE)).err();

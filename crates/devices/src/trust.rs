@@ -11,7 +11,7 @@ use ring::digest::{SHA256, digest};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Hub, device::Device, lock, random_hex, records::Record};
+use crate::{Hub, device::Device, random_hex, records::Record};
 
 const MAX_DEVICES: usize = 100_000;
 
@@ -154,7 +154,7 @@ impl Hub {
         }
         let conflict =
             |message: String, remedy: &str| Err(Error::new(ErrorKind::Conflict, message).remedy(remedy));
-        if lock(&self.0.devices).len() >= MAX_DEVICES {
+        if self.0.devices.lock().len() >= MAX_DEVICES {
             return conflict("the hub has 100,000 devices".into(), "use a second hub");
         }
         if let Some(other) = mac.as_deref().and_then(|mac| self.id_of_mac(mac)).filter(|other| other != id) {

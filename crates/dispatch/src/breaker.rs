@@ -1,9 +1,7 @@
-use std::{
-    sync::{Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::time::Duration;
 
 use hermes_api::{Error, ErrorKind, Result};
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 /// Each failed probe doubles the rest, up to this many times the first.
@@ -48,11 +46,11 @@ impl Breaker {
     }
 
     pub fn is_open(&self) -> bool {
-        self.state().open.is_some()
+        self.state.lock().open.is_some()
     }
 
     pub fn admit(&self) -> Result<Attempt<'_>> {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         let Some(open) = &mut state.open else { return Ok(Attempt { breaker: self, is_probe: false }) };
         let left = open.until.saturating_duration_since(Instant::now());
         if left.is_zero() && !std::mem::replace(&mut open.is_probed, true) {
@@ -65,10 +63,6 @@ impl Breaker {
             open.cause
         );
         Err(Error { retry_after: Some(left), ..Error::new(ErrorKind::Unavailable, message) })
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -88,7 +82,7 @@ impl Attempt<'_> {
     }
 
     fn judge(self, failure: Option<&Error>) -> Option<Switch> {
-        let mut state = self.breaker.state();
+        let mut state = self.breaker.state.lock();
         let rest = match (&state.open, failure) {
             // A call from before it opened says nothing new.
             (Some(_), _) if !self.is_probe => return None,
@@ -106,7 +100,7 @@ impl Attempt<'_> {
 impl Drop for Attempt<'_> {
     fn drop(&mut self) {
         if self.is_probe
-            && let Some(open) = &mut self.breaker.state().open
+            && let Some(open) = &mut self.breaker.state.lock().open
         {
             open.is_probed = false;
         }

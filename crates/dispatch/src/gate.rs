@@ -1,6 +1,7 @@
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use hermes_api::{Error, ErrorKind, Result};
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 /// Lets a number run and a number wait, first come first served, and refuses the rest. Clones are the same gate.
@@ -37,7 +38,7 @@ impl Gate {
 
     /// Those who are in count against the new limits, and stay in.
     pub fn resize(&self, concurrency: usize, queue: usize) {
-        let mut counts = self.counts();
+        let mut counts = self.0.counts.lock();
         let places = counts.concurrency + counts.owed;
         self.0.room.add_permits(concurrency.saturating_sub(places));
         let excess = places.saturating_sub(concurrency);
@@ -46,7 +47,7 @@ impl Gate {
     }
 
     pub fn admit(&self) -> Result<Ticket> {
-        let mut counts = self.counts();
+        let mut counts = self.0.counts.lock();
         if counts.admitted >= counts.concurrency + counts.queue {
             return Err(Error::new(ErrorKind::Busy, "the queue of tasks is full")
                 .remedy("try again later, or raise `task.concurrency` or `task.queue`"));
@@ -57,18 +58,14 @@ impl Gate {
 
     /// For work that was accepted earlier, and can't be refused now.
     pub fn enter(&self) -> Ticket {
-        self.counts().admitted += 1;
+        self.0.counts.lock().admitted += 1;
         Ticket { gate: self.clone(), is_running: false }
     }
 
     /// How many run, and how many wait.
     pub fn load(&self) -> (usize, usize) {
-        let counts = self.counts();
+        let counts = self.0.counts.lock();
         (counts.running, counts.admitted - counts.running)
-    }
-
-    fn counts(&self) -> MutexGuard<'_, Counts> {
-        self.0.counts.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -76,7 +73,7 @@ impl Ticket {
     /// Waits for room to run.
     pub async fn start(mut self) -> Result<Self> {
         self.gate.0.room.acquire().await.map_err(|_| Error::cancelled())?.forget();
-        self.gate.counts().running += 1;
+        self.gate.0.counts.lock().running += 1;
         self.is_running = true;
         Ok(self)
     }
@@ -84,7 +81,7 @@ impl Ticket {
 
 impl Drop for Ticket {
     fn drop(&mut self) {
-        let mut counts = self.gate.counts();
+        let mut counts = self.gate.0.counts.lock();
         counts.admitted -= 1;
         if self.is_running {
             counts.running -= 1;

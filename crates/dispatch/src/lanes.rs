@@ -1,9 +1,10 @@
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, PoisonError, Weak},
+    sync::{Arc, Weak},
     task::{Context, Poll, Waker},
 };
 
+use parking_lot::Mutex;
 use tokio::task::unconstrained;
 
 /// One queue for each name: those who share a name go in order, and the others side by side.
@@ -26,7 +27,7 @@ impl Lanes {
     }
 
     fn lane(&self, name: &str) -> Arc<tokio::sync::Mutex<()>> {
-        let mut lanes = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut lanes = self.0.lock();
         if let Some(lane) = lanes.get(name).and_then(Weak::upgrade) {
             return lane;
         }
@@ -63,7 +64,7 @@ mod tests {
         for name in 0..1000 {
             drop(lanes.turn(&name.to_string()).await);
         }
-        assert!(lanes.0.lock().unwrap().len() < 10);
+        assert!(lanes.0.lock().len() < 10);
         assert!(tokio::time::timeout(Duration::from_secs(9), lanes.turn("a")).await.is_err());
         drop(held);
         drop(lanes.turn("a").await);

@@ -1,10 +1,7 @@
-use std::{
-    collections::VecDeque,
-    sync::{Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{collections::VecDeque, time::Duration};
 
 use hermes_api::{Error, ErrorKind, Result};
+use parking_lot::{Mutex, MutexGuard};
 use tokio::time::Instant;
 
 const MINUTE: Duration = Duration::from_secs(60);
@@ -26,7 +23,7 @@ impl RateLimit {
     }
 
     fn with_room(&self, per_minute: usize) -> Result<MutexGuard<'_, VecDeque<Instant>>> {
-        let (mut calls, now) = (self.0.lock().unwrap_or_else(PoisonError::into_inner), Instant::now());
+        let (mut calls, now) = (self.0.lock(), Instant::now());
         while calls.pop_front_if(|call| *call + MINUTE <= now).is_some() {}
         let Some(&oldest) = calls.len().checked_sub(per_minute).and_then(|index| calls.get(index)) else {
             return Ok(calls);

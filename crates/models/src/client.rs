@@ -1,10 +1,6 @@
 //! The `Model` that ties the parts together: send a request, and read its answer into a reply.
 
-use std::{
-    marker::PhantomData,
-    sync::{Mutex, PoisonError},
-    time::Duration,
-};
+use std::{marker::PhantomData, time::Duration};
 
 use async_trait::async_trait;
 use hermes_api::{
@@ -12,6 +8,7 @@ use hermes_api::{
     Result, Unwatched, text::excerpt,
 };
 use hermes_http::reqwest::Response;
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::{
@@ -162,7 +159,7 @@ impl<P: Protocol> Client<P> {
         cx: Option<&CallContext>,
     ) -> Result<(Response, Patience)> {
         let (share, trace) = cx.map_or((None, None), |cx| (cx.patience, cx.trace.as_deref()));
-        let known = || self.quirks.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = || self.quirks.lock();
         let (settings, quirks) = (&self.settings, *known());
         let mut outgoing = Outgoing { request, tools, settings, quirks, origin: &self.origin };
         let mut rewordings = 0;

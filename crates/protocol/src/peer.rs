@@ -4,13 +4,14 @@ use std::{
     collections::HashMap,
     marker::PhantomData,
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc,
         atomic::{AtomicUsize, Ordering},
     },
 };
 
 use async_trait::async_trait;
 use hermes_api::{CallContext, CancellationToken, Error, ErrorKind, Result, text::excerpt};
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::{
@@ -113,7 +114,7 @@ impl Peer {
 
     /// Sends a call. Dropping what it returns cancels the call.
     pub fn begin<M: Method>(&self, method: &M, cx: impl Into<Context>) -> Result<Call<M::Output>> {
-        let mut state = self.state();
+        let mut state = self.0.state.lock();
         if let Some(reason) = &state.closed {
             return Err(reason.clone());
         }
@@ -136,12 +137,12 @@ impl Peer {
     /// Whether the other side has yet to answer this call. A cancelled call must be answered too,
     /// which is how a caller learns that the work has really stopped.
     pub fn is_unanswered(&self, id: u64) -> bool {
-        self.state().waiting.contains_key(&id)
+        self.0.state.lock().waiting.contains_key(&id)
     }
 
     /// Ends the connection, and fails every open call with `reason`.
     pub fn close(&self, reason: Error) {
-        let mut state = self.state();
+        let mut state = self.0.state.lock();
         state.closed.get_or_insert(reason);
         state.waiting.clear();
         state.serving.drain().for_each(|(_, (_, credit))| credit.close());
@@ -165,11 +166,7 @@ impl Peer {
     /// Waits for the connection to end, and says why it did.
     pub async fn closed(&self) -> Error {
         self.0.closing.cancelled().await;
-        self.state().closed.clone().unwrap_or_else(Error::cancelled)
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.state.lock().closed.clone().unwrap_or_else(Error::cancelled)
     }
 
     fn send(&self, line: Vec<u8>) {
@@ -184,7 +181,7 @@ impl Peer {
     ) -> std::io::Result<()> {
         while let Some(mut batch) = lines.recv().await {
             // With several calls open, more may be about to begin, and each write wakes the other process.
-            if self.state().waiting.len() > 1 {
+            if self.0.state.lock().waiting.len() > 1 {
                 tokio::task::yield_now().await;
             }
             while batch.len() < BATCH_BYTES
@@ -231,13 +228,13 @@ impl Peer {
                 return Err(violation("keeps making calls, and doesn't read their answers"));
             }
             // The first call could no longer be cancelled, and neither would count towards `MAX_SERVED`.
-            (Some(id), Some(_)) if self.state().serving.contains_key(&id) => {
+            (Some(id), Some(_)) if self.0.state.lock().serving.contains_key(&id) => {
                 return Err(violation(format!("made a call with the id {id}, which an open call has")));
             }
             (Some(id), Some(method)) => self.serve(id, method, frame.params, service.clone()),
             (Some(id), None) => {
                 // A second answer, or one that nobody asked for, finds no entry and is dropped.
-                if let Some(caller) = self.state().waiting.remove(&id) {
+                if let Some(caller) = self.0.state.lock().waiting.remove(&id) {
                     let _ =
                         caller.try_send(Reply::Done(frame.error.map_or(Ok(frame.result), |e| Err(e.into()))));
                 }
@@ -251,7 +248,7 @@ impl Peer {
 
     fn control(&self, method: &str, params: Value) -> Result<()> {
         let id = params["id"].as_u64().unwrap_or_default();
-        let state = self.state();
+        let state = self.0.state.lock();
         match (method, state.serving.get(&id), state.waiting.get(&id)) {
             (frame::CANCEL, Some((cancel, _)), _) => cancel.cancel(),
             (frame::CREDIT, Some((_, credit)), _) => {
@@ -272,7 +269,7 @@ impl Peer {
     }
 
     fn serve(&self, id: u64, method: String, mut params: Value, service: Arc<dyn Service>) {
-        let mut state = self.state();
+        let mut state = self.0.state.lock();
         if state.serving.len() >= MAX_SERVED {
             return self.respond(
                 id,
@@ -289,7 +286,7 @@ impl Peer {
         tokio::spawn(async move {
             let outcome = cancel.run_until_cancelled(service.call(request)).await;
             credit.close();
-            peer.state().serving.remove(&id);
+            peer.0.state.lock().serving.remove(&id);
             peer.respond(id, outcome.unwrap_or_else(|| Err(Error::cancelled())));
         });
     }

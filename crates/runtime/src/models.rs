@@ -1,7 +1,7 @@
 //! From a `model` block to something that answers.
 
 use std::{
-    sync::{Arc, Mutex, PoisonError, Weak},
+    sync::{Arc, Weak},
     time::Duration,
 };
 
@@ -11,6 +11,7 @@ use hermes_dispatch::{Fallback, Retry};
 use hermes_models::Settings;
 use hermes_plugins::{LocalModel, Plugins, Surroundings};
 use hermes_protocol::methods::ChatEngineConfig;
+use parking_lot::Mutex;
 use serde_json::json;
 
 use crate::providers;
@@ -67,7 +68,7 @@ impl Models {
         }
         let surroundings = Surroundings::new(project, agent, &["HF_TOKEN".into()]);
         let model = Arc::new(LocalModel::new(config, surroundings, project.lookup.engines.clone()));
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(Arc::downgrade(&model));
+        self.0.lock().push(Arc::downgrade(&model));
         model
     }
 
@@ -78,7 +79,7 @@ impl Models {
     }
 
     fn local(&self) -> Vec<Arc<LocalModel>> {
-        let mut models = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut models = self.0.lock();
         models.retain(|model| model.strong_count() > 0);
         models.iter().filter_map(Weak::upgrade).collect()
     }

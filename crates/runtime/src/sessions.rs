@@ -1,12 +1,9 @@
 //! Which sessions hooks have heard start, and have yet to hear end.
 
-use std::{
-    collections::HashMap,
-    sync::{Mutex, MutexGuard, PoisonError},
-    time::Instant,
-};
+use std::{collections::HashMap, time::Instant};
 
 use hermes_api::Object;
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
 
 /// Past this many, the one that has been idle longest ends.
@@ -41,7 +38,7 @@ impl OpenSessions {
     }
 
     fn open(&self) -> MutexGuard<'_, HashMap<String, (Instant, Object)>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }
 

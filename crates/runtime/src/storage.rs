@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     path::PathBuf,
-    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
+    sync::{Arc, Weak},
 };
 
 use hermes_agent::History;
@@ -12,6 +12,7 @@ use hermes_cluster::Cluster;
 use hermes_config::{Backend, Definition, MemoryConfig, Project};
 use hermes_plugins::Plugins;
 use hermes_stores::{Buffer, Redis, RedisSettings, Sqlite};
+use parking_lot::Mutex;
 
 use crate::{cluster, providers};
 
@@ -56,7 +57,7 @@ impl Storage {
         if let Some(name) = memory_plugin(plugins, agent).await? {
             return Ok(Arc::new(plugins.memory(&name)));
         }
-        let (mut open, config) = (self.open(), agent.config.memory.clone().unwrap_or_default());
+        let (mut open, config) = (self.open.lock(), agent.config.memory.clone().unwrap_or_default());
         open.memories.retain(|(.., memory)| memory.strong_count() > 0);
         let known = open.memories.iter().find(|(name, known, _)| *name == agent.name && *known == config);
         if let Some(memory) = known.and_then(|(.., memory)| memory.upgrade()) {
@@ -69,14 +70,10 @@ impl Storage {
 
     pub async fn close(&self) {
         self.database.close().await;
-        let files: Vec<_> = self.open().files.values().cloned().collect();
+        let files: Vec<_> = self.open.lock().files.values().cloned().collect();
         for file in files {
             file.close().await;
         }
-    }
-
-    fn open(&self) -> MutexGuard<'_, Open> {
-        self.open.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

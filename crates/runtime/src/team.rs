@@ -1,6 +1,6 @@
 //! Every agent of a project at once, following edits to its config. This is what a server runs.
 
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 
 use futures_util::future::join_all;
 use hermes_api::{Error, Result, TaskStore};
@@ -8,6 +8,7 @@ use hermes_config::Project;
 use hermes_devices::{Hub, Settings};
 use hermes_plugins::{Edits, Plugins};
 use jiff::Timestamp;
+use parking_lot::RwLock;
 
 use crate::{
     Agent, Own, Records, WaitingRoom,
@@ -33,7 +34,7 @@ pub(crate) struct Current(RwLock<(Arc<Lineup>, Option<Error>)>);
 
 impl Current {
     pub fn lineup(&self) -> Arc<Lineup> {
-        self.0.read().unwrap_or_else(PoisonError::into_inner).0.clone()
+        self.0.read().0.clone()
     }
 }
 
@@ -158,7 +159,7 @@ impl Team {
 
     /// Why the latest edit was not taken.
     pub fn config_error(&self) -> Option<Error> {
-        self.current.0.read().unwrap_or_else(PoisonError::into_inner).1.clone()
+        self.current.0.read().1.clone()
     }
 
     pub fn plugins(&self) -> &Plugins {
@@ -194,7 +195,7 @@ impl Team {
             Lineup::build(project, &self.commons, Some(&earlier)).await
         };
         let built = built.await.map_err(|error| earlier.project.secrets.redact_error(error));
-        let mut current = self.current.0.write().unwrap_or_else(PoisonError::into_inner);
+        let mut current = self.current.0.write();
         current.1 = built.as_ref().err().cloned();
         current.0 = Arc::new(built?);
         self.commons.plugins.configure(&current.0.project);

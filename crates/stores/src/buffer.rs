@@ -1,13 +1,11 @@
 //! Conversations that last as long as this process.
 
-use std::{
-    collections::{BTreeMap, HashMap, VecDeque},
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use async_trait::async_trait;
 use hermes_api::{Hit, Memory, Message, Result, SessionInfo, SessionKey, Summary, Tail};
 use jiff::Timestamp;
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::{
     record,
@@ -52,7 +50,7 @@ impl Buffer {
     }
 
     fn lock(&self) -> MutexGuard<'_, Sessions> {
-        self.sessions.lock().unwrap_or_else(PoisonError::into_inner)
+        self.sessions.lock()
     }
 
     fn trim(&self, session: &mut Session) {

@@ -1,11 +1,10 @@
 //! The agent's answer to what was said, spoken while it is written.
 
-use std::sync::{Mutex, PoisonError};
-
 use async_trait::async_trait;
 use hermes_api::{Entry, Event, Listener, Step, VoiceTimes};
 use hermes_devices::Thought;
 use hermes_speech::Dictation;
+use parking_lot::Mutex;
 use tokio::{sync::mpsc, time::Instant};
 
 use crate::{Cue, player::Player, recognition::Words, speaking::speak, turn::Stage};
@@ -63,7 +62,7 @@ pub(crate) async fn reply(stage: Stage, Words { id, text, recogniser, utterance_
 #[async_trait]
 impl Listener for Prompter {
     async fn on_event(&self, event: Event<'_>) {
-        let (dictation, length) = &mut *self.dictation.lock().unwrap_or_else(PoisonError::into_inner);
+        let (dictation, length) = &mut *self.dictation.lock();
         let sentences = match event {
             Event::Text(text) => {
                 let text = &text[..text.floor_char_boundary(MAX_SPOKEN_BYTES - *length)];

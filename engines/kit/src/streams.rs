@@ -1,12 +1,10 @@
 //! The utterances that are arriving by `asr.feed`.
 
-use std::{
-    collections::VecDeque,
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use std::collections::VecDeque;
 
 use hermes_api::{Error, ErrorKind, Result};
 use hermes_protocol::speech::Feed;
+use parking_lot::{Mutex, MutexGuard};
 
 /// A host may abandon a stream without a word, so the one that was fed longest ago makes way.
 const MAX_OPEN: usize = 64;
@@ -60,7 +58,7 @@ impl<S> Streams<S> {
     }
 
     fn open(&self) -> MutexGuard<'_, VecDeque<Open<S>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }
 

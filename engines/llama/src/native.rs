@@ -1,13 +1,11 @@
 //! The few things asked of llama.cpp that its safe wrapper doesn't offer.
 #![allow(unsafe_code)]
 
-use std::{
-    ffi::{CStr, c_char, c_void},
-    sync::{Mutex, PoisonError},
-};
+use std::ffi::{CStr, c_char, c_void};
 
 use hermes_api::{Result, text::excerpt};
 use llama_cpp_sys_2 as sys;
+use parking_lot::Mutex;
 
 static FIRST_ERROR: Mutex<Option<String>> = Mutex::new(None);
 
@@ -17,10 +15,7 @@ pub fn capture_log() {
         if level == sys::GGML_LOG_LEVEL_ERROR {
             // SAFETY: llama.cpp passes a C string that outlives this call.
             let text = unsafe { CStr::from_ptr(text) }.to_string_lossy();
-            FIRST_ERROR
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .get_or_insert_with(|| excerpt(&text, 300));
+            FIRST_ERROR.lock().get_or_insert_with(|| excerpt(&text, 300));
         }
     }
     // SAFETY: `record` lives for ever and ignores its data pointer.
@@ -29,7 +24,7 @@ pub fn capture_log() {
 
 /// Why llama.cpp's last call failed. It logs the cause first, and then only that it is giving up.
 pub fn take_error() -> String {
-    let error = FIRST_ERROR.lock().unwrap_or_else(PoisonError::into_inner).take();
+    let error = FIRST_ERROR.lock().take();
     error.unwrap_or_else(|| "llama.cpp gave no reason".into())
 }
 

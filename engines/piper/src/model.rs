@@ -1,12 +1,10 @@
 //! One voice's neural network.
 
-use std::{
-    path::Path,
-    sync::{Mutex, PoisonError},
-};
+use std::path::Path;
 
 use hermes_api::{Error, ErrorKind, Result, text::excerpt};
 use ort::{environment::Environment, session::Session, value::Tensor};
+use parking_lot::Mutex;
 
 use crate::description::{Description, Inference};
 
@@ -60,7 +58,7 @@ impl Model {
         if let Some(speaker) = speaker {
             inputs.push(("sid", Tensor::from_array(([1i64], vec![speaker]))?.into_dyn()));
         }
-        let mut session = self.session.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut session = self.session.lock();
         let outputs = session.run(inputs)?;
         let audio = outputs.get("output").ok_or_else(|| ort::Error::new("it has no `output`"))?;
         Ok(audio.try_extract_tensor::<f32>()?.1.to_vec())

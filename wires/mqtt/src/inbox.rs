@@ -1,8 +1,7 @@
 //! What a device has published and the hub has yet to hear. It stays small however much comes.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 use hermes_api::{Object, text::excerpt};
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::Notify;
 
@@ -29,21 +28,21 @@ pub struct Mail {
 
 impl Inbox {
     pub fn take(&self) -> Mail {
-        std::mem::take(&mut self.mail())
+        std::mem::take(&mut self.mail.lock())
     }
 
     pub fn subscribed(&self) {
-        self.mail().is_subscribed = true;
+        self.mail.lock().is_subscribed = true;
         self.arrival.notify_one();
     }
 
     pub fn complain(&self, complaint: String) {
-        self.mail().complaint = Some(complaint);
+        self.mail.lock().complaint = Some(complaint);
         self.arrival.notify_one();
     }
 
     pub fn deliver(&self, meaning: &Meaning, payload: &[u8], is_retained: bool) {
-        let mut mail = self.mail();
+        let mut mail = self.mail.lock();
         match meaning {
             // It happened before the hub was listening.
             Meaning::Event(_) if is_retained => {}
@@ -69,10 +68,6 @@ impl Inbox {
             },
         }
         self.arrival.notify_one();
-    }
-
-    fn mail(&self) -> MutexGuard<'_, Mail> {
-        self.mail.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

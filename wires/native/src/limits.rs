@@ -1,12 +1,9 @@
 //! What one device may cost.
 
-use std::{
-    net::IpAddr,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{net::IpAddr, sync::Arc, time::Duration};
 
 use hermes_api::{Error, ErrorKind, Result};
+use parking_lot::{Mutex, MutexGuard};
 
 /// Twice the most JSON that the hub keeps, which leaves room for spaces and escapes.
 pub(crate) const MAX_FRAME_BYTES: usize = 2 * hermes_devices::MAX_JSON_BYTES;
@@ -43,7 +40,7 @@ impl Lobby {
     }
 
     fn seated(&self) -> MutexGuard<'_, Vec<IpAddr>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }
 

@@ -11,10 +11,7 @@ mod session;
 mod socket;
 mod tools;
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::{collections::HashMap, sync::Arc};
 
 use axum::{
     Extension, Json, Router,
@@ -26,6 +23,7 @@ use axum::{
 };
 use hermes_api::{Error, ErrorKind};
 use hermes_devices::{Hub, Peer};
+use parking_lot::Mutex;
 use serde_json::json;
 
 use crate::{framing::Framing, identity::Identity, session::Caller};
@@ -77,17 +75,13 @@ async fn connect(
     let version =
         headers.get("protocol-version").map(|version| version.to_str().ok().and_then(|it| it.parse().ok()));
     let framing = version.map(|version| Framing::of(version.unwrap_or_default())).transpose()?;
-    let make = wire.makes().get(&id).cloned();
+    let make = wire.makes.lock().get(&id).cloned();
     let caller = Caller { id, key, address: peer.address.to_string(), framing, make };
     Ok(socket::limit(upgrade)
         .on_upgrade(move |socket| session::serve(wire.hub.clone(), caller, socket.into())))
 }
 
-impl Wire {
-    fn makes(&self) -> MutexGuard<'_, HashMap<String, Make>> {
-        self.makes.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
+impl Wire {}
 
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {

@@ -47,7 +47,7 @@ pub(crate) async fn configure(
     });
     match standing(&wire.hub, identity, peer, &make.description).await? {
         Standing::Approved { id, token } => {
-            wire.makes().insert(id, make);
+            wire.makes.lock().insert(id, make);
             answer["websocket"]["token"] = token.into();
         }
         // The board polls only if it has a challenge. The answer to it needs the maker's key to check.

@@ -5,12 +5,13 @@ use std::{
     io::{self, Write},
     path::PathBuf,
     process::Stdio,
-    sync::{Arc, Mutex, PoisonError},
+    sync::Arc,
     time::Duration,
 };
 
 use hermes_api::{Error, ErrorKind, Result, text::excerpt};
 use hermes_config::McpEntry;
+use parking_lot::Mutex;
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream},
     process::{ChildStdin, Command},
@@ -93,7 +94,7 @@ impl Program {
     }
 
     pub fn with_output(&self, mut error: Error) -> Error {
-        let lines = self.printed.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let lines = self.printed.0.lock();
         if !lines.is_empty() {
             error.message += ". It printed:";
             error.message.extend(lines.iter().rev().map(|line| format!("\n    {line}")));
@@ -111,7 +112,7 @@ impl Printed {
         let fits = &line[..line.floor_char_boundary(KEPT_LINE_BYTES)];
         let kept = if fits.len() < line.len() { fits.rsplit_once(' ').unwrap_or_default().0 } else { fits };
         if !kept.trim().is_empty() {
-            let mut lines = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut lines = self.0.lock();
             lines.truncate(KEPT_LINES - 1);
             lines.push_front(excerpt(kept, KEPT_LINE_BYTES));
         }

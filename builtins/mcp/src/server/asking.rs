@@ -6,7 +6,7 @@
 use std::{
     collections::HashMap,
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
     time::Duration,
@@ -16,6 +16,7 @@ use async_trait::async_trait;
 use hermes_api::{
     Approver, CallContext, CancellationToken, Error, ErrorKind, Result, ToolCall, ToolSpec, Verdict,
 };
+use parking_lot::Mutex;
 use rmcp::{
     RoleServer,
     model::{
@@ -135,7 +136,7 @@ impl Calls {
         context: &RequestContext<RoleServer>,
     ) -> Option<Running> {
         if let Some(state) = &asked.request_state {
-            let Parked { call, reply } = self.parked().remove(state)?;
+            let Parked { call, reply } = self.parked.lock().remove(state)?;
             let _ = reply.send(verdict(&json!(asked.input_responses)[QUESTION]));
             return Some(call);
         }
@@ -150,15 +151,11 @@ impl Calls {
     }
 
     fn park(&self, waiting: Parked, request: ElicitRequest) -> CallToolResponse {
-        let (state, mut parked) = (self.last_state.fetch_add(1, Relaxed).to_string(), self.parked());
+        let (state, mut parked) = (self.last_state.fetch_add(1, Relaxed).to_string(), self.parked.lock());
         parked.retain(|_, earlier| !earlier.call.outcome.is_finished());
         parked.insert(state.clone(), waiting);
         let requests = [(QUESTION.to_owned(), InputRequest::Elicitation(request))].into();
         InputRequiredResult::new(Some(requests), Some(state)).into()
-    }
-
-    fn parked(&self) -> MutexGuard<'_, HashMap<String, Parked>> {
-        self.parked.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

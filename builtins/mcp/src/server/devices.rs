@@ -2,14 +2,12 @@
 //!
 //! They come as the very tools that its own agent has, so the same hooks and `approvals` rules fit them.
 
-use std::{
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use hermes_api::{CallContext, Error, ErrorKind, Extension, Extensions, Object, Result, Tool, ToolSpec};
 use hermes_http::{reqwest::Url, root_cause};
+use parking_lot::Mutex;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
@@ -42,7 +40,7 @@ impl Devices {
             while let Some(devices) = held.upgrade() {
                 sleep(LOOK_EVERY).await;
                 let offer = hub.offer().await;
-                *devices.0.lock().unwrap_or_else(PoisonError::into_inner) = offer;
+                *devices.0.lock() = offer;
             }
         });
         devices
@@ -51,7 +49,7 @@ impl Devices {
 
 impl Extensions for Devices {
     fn current(&self) -> Vec<Arc<Extension>> {
-        vec![self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()]
+        vec![self.0.lock().clone()]
     }
 }
 

@@ -1,10 +1,11 @@
 //! Documents in a task: in its prompt, through a tool, and named under its reply.
 
-use std::sync::{Arc, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 
 use async_trait::async_trait;
 use hermes_api::{CallContext, ContextEngine, Message, Object, Result, Role, Tool};
 use hermes_builtin_kit::{Effect, spec, tool};
+use parking_lot::MutexGuard;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -55,7 +56,7 @@ impl Documents {
     }
 
     fn consulted(&self) -> MutexGuard<'_, Vec<Consulted>> {
-        let mut consulted = self.consulted.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut consulted = self.consulted.lock();
         consulted.retain(|known| known.metadata.strong_count() > 0);
         consulted
     }

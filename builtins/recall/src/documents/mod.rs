@@ -3,12 +3,13 @@
 mod engine;
 mod folder;
 
-use std::{path::PathBuf, sync::Mutex, time::Duration};
+use std::{path::PathBuf, time::Duration};
 
 use folder::Entry;
 pub use folder::{Folder, Skipped};
 use hermes_api::{CallContext, Result, Secrets};
 use hermes_config::DocumentsConfig;
+use parking_lot::Mutex;
 use serde::Serialize;
 
 use crate::{

@@ -1,17 +1,17 @@
 //! One node asks another. A message is a line of JSON, and then any audio.
 
-use std::{sync::Mutex, time::Duration};
+use std::time::Duration;
 
 use async_nats::{HeaderMap, Message, RequestErrorKind, Subscriber};
 use async_trait::async_trait;
 use futures_util::{StreamExt, future::join_all};
 use hermes_api::{AudioSink, CallContext, Error, ErrorKind, Object, Result};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::{Node, placing::Work};
-use crate::lock;
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Request {
@@ -136,7 +136,7 @@ impl Node {
                     Err(error) => Answer::Failed(error, None),
                 };
                 let Some(asker) = asker else { return };
-                let packed = pack(&answer, &lock(&audio.0));
+                let packed = pack(&answer, &audio.0.lock());
                 let unsendable = |error| (HeaderMap::new(), pack(&Answer::Failed(error, None), &[]));
                 let (headers, payload) = link.wrap(packed).await.unwrap_or_else(unsendable);
                 let _ = link.bounded(link.client.publish_with_headers(asker, headers, payload.into())).await;
@@ -149,14 +149,14 @@ impl Node {
         match request {
             Request::Exports => Ok(self.catalogue()),
             Request::Service(request) => self.0.service.serve(request).await,
-            Request::Cancel { id } => Ok(json!(lock(&self.0.cancels).get(&id).map(|call| call.cancel()))),
+            Request::Cancel { id } => Ok(json!(self.0.cancels.lock().get(&id).map(|call| call.cancel()))),
             Request::Plugin { id, plugin, work, context } => {
                 let Context { request_id, remaining, trace, chain, metadata } = *context;
                 let (trace, metadata) = (trace.map(Into::into), metadata.into());
                 let cx = CallContext { trace, chain, metadata, ..CallContext::new(request_id, remaining) };
-                lock(&self.0.cancels).insert(id.clone(), cx.cancel.clone());
+                self.0.cancels.lock().insert(id.clone(), cx.cancel.clone());
                 let outcome = cx.bound(self.perform(&plugin, &work, audio, sink, &cx)).await;
-                lock(&self.0.cancels).remove(&id);
+                self.0.cancels.lock().remove(&id);
                 outcome
             }
         }
@@ -183,7 +183,7 @@ fn pack(head: &impl Serialize, audio: &[u8]) -> Vec<u8> {
 #[async_trait]
 impl AudioSink for Recording {
     async fn audio(&self, bytes: Vec<u8>) {
-        lock(&self.0).extend(bytes);
+        self.0.lock().extend(bytes);
     }
 }
 

@@ -6,15 +6,13 @@ mod lent;
 mod placing;
 mod roster;
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex},
-};
+use std::{collections::HashMap, sync::Arc};
 
 use async_trait::async_trait;
 pub use calls::garbled;
 use futures_util::{Stream, StreamExt};
 use hermes_api::{CancellationToken, Exports, Result};
+use parking_lot::Mutex;
 pub use roster::Member;
 use serde_json::Value;
 use tokio::sync::{mpsc, watch};

@@ -13,7 +13,7 @@ use super::{
     calls::{Miss, Request},
     roster::{EXPECTED_BACK, Peer},
 };
-use crate::{lock, new_id};
+use crate::new_id;
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 
@@ -138,7 +138,7 @@ impl Node {
     /// their load is up to a second old, and all callers would rush to the same one, so it only breaks ties.
     fn choose(&self, plugin: &str, work: &Work, passed: &[String]) -> Option<Placed<'_>> {
         let own_calls = self.0.exports.calls(plugin);
-        let (roster, mut placed) = (self.roster(), lock(&self.0.placed));
+        let (roster, mut placed) = (self.roster(), self.0.placed.lock());
         let others = roster.others.iter().filter(|(_, peer)| peer.is_present() && !peer.beat.is_draining);
         let rank = |(id, peer): (&'_ String, &'_ Peer)| {
             let export = peer.exports.iter().find(|it| it.name == plugin && it.is_ready && work.suits(it))?;
@@ -168,7 +168,7 @@ impl Node {
 
 impl Drop for Placed<'_> {
     fn drop(&mut self) {
-        let mut placed = lock(&self.node.0.placed);
+        let mut placed = self.node.0.placed.lock();
         match placed.get_mut(&self.key) {
             Some(count @ 2..) => *count -= 1,
             _ => _ = placed.remove(&self.key),

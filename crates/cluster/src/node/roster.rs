@@ -3,7 +3,7 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    sync::{Arc, MutexGuard},
+    sync::Arc,
     time::Duration,
 };
 
@@ -11,12 +11,13 @@ use async_nats::Subscriber;
 use futures_util::StreamExt;
 use hermes_api::{CancellationToken, Export};
 use jiff::Timestamp;
+use parking_lot::MutexGuard;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::time::{MissedTickBehavior, interval, sleep, timeout};
 
 use super::{Node, calls::Request};
-use crate::{link::TIME_LIMIT, lock};
+use crate::link::TIME_LIMIT;
 
 /// Silence is counted in ticks while NATS is there, so that a node that was itself away gives up on nobody.
 const TICK: Duration = Duration::from_millis(250);
@@ -130,7 +131,7 @@ impl Node {
     }
 
     pub(super) fn roster(&self) -> MutexGuard<'_, Roster> {
-        lock(&self.0.roster)
+        self.0.roster.lock()
     }
 
     pub(super) fn catalogue(&self) -> Value {

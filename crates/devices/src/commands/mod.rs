@@ -16,7 +16,6 @@ use tokio::sync::{oneshot, watch};
 use crate::{
     Hub, MAX_JSON_BYTES, check_size,
     device::Device,
-    lock,
     peers::{Open, Word},
     random_hex, records,
     trust::revoked,
@@ -142,7 +141,7 @@ impl Hub {
 
     /// One that has ended is kept for a day.
     pub async fn command(&self, id: &str) -> Result<Handle> {
-        let open = lock(&self.0.commands).get(id).map(|pursuit| pursuit.report.subscribe());
+        let open = self.0.commands.lock().get(id).map(|pursuit| pursuit.report.subscribe());
         let open = if open.is_some() { open } else { self.follow_elsewhere(id).await? };
         let report = match open {
             Some(report) => Some(report),
@@ -161,7 +160,7 @@ impl Hub {
     }
 
     pub(crate) fn interrupt_own(&self, id: &str) -> bool {
-        lock(&self.0.commands).get(id).inspect(|pursuit| pursuit.interrupted.cancel()).is_some()
+        self.0.commands.lock().get(id).inspect(|pursuit| pursuit.interrupted.cancel()).is_some()
     }
 
     /// The device itself, its stand-in, or if the command may wait, the device after all.
@@ -213,7 +212,7 @@ impl Hub {
             }
             facts.open.push(pursuit.clone());
         }
-        lock(&self.0.commands).insert(pursuit.dispatch.id.clone(), pursuit.clone());
+        self.0.commands.lock().insert(pursuit.dispatch.id.clone(), pursuit.clone());
         let report = pursuit.report.subscribe();
         self.0.chores.spawn(pursuit.see_through(self.clone(), device, stored));
         Ok(report)

@@ -17,7 +17,6 @@ use crate::{
     Dispatch, Happening, Hub, MAX_JSON_BYTES, Order, check_size,
     device::Device,
     link::Connection,
-    lock,
     records::{self, ENDED_COMMANDS, OPEN_COMMANDS},
 };
 
@@ -97,7 +96,7 @@ impl Pursuit {
             true => records::put(&*hub.0.store, format!("{ENDED_COMMANDS}{id}"), &report, Some(KEPT)).await,
             false => Err(Error::cancelled()),
         };
-        lock(&hub.0.commands).remove(id);
+        hub.0.commands.lock().remove(id);
         device.facts().open.retain(|open| !Arc::ptr_eq(open, &self));
         device.changed.send_replace(());
         match kept {

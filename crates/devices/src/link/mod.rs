@@ -2,15 +2,12 @@
 
 mod uplink;
 
-use std::{
-    collections::VecDeque,
-    ops::Deref,
-    sync::{Arc, Mutex},
-};
+use std::{collections::VecDeque, ops::Deref, sync::Arc};
 
 use hermes_api::{CancellationToken, Error, ErrorKind, Object, Result, text::excerpt};
 use hermes_config::Protocol;
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::sync::Notify;
@@ -19,7 +16,6 @@ pub use uplink::Uplink;
 use crate::{
     Capability, Declaration, Hub,
     device::{Device, keep_latest},
-    lock,
     peers::{Seat, Word},
     random_hex,
 };
@@ -94,14 +90,14 @@ impl Connection {
     }
 
     pub fn has_confirmed(&self, command: &str) -> bool {
-        lock(&self.confirmed).iter().any(|id| id == command)
+        self.confirmed.lock().iter().any(|id| id == command)
     }
 
     /// Gives false if there is no room.
     pub fn push(&self, order: Order) -> bool {
-        let mut unsent = lock(&self.unsent);
+        let mut unsent = self.unsent.lock();
         if let (Order::Confirm(id), Some(_)) = (&order, &self.seat) {
-            keep_latest(&mut lock(&self.confirmed), id.clone(), REMEMBERED_CONFIRMATIONS);
+            keep_latest(&mut self.confirmed.lock(), id.clone(), REMEMBERED_CONFIRMATIONS);
         }
         match order {
             Order::Command(command) if self.has_confirmed(&command.id) => {}
@@ -116,7 +112,7 @@ impl Connection {
 
     /// Gives whether the command was still here.
     pub fn withdraw(&self, id: &str) -> bool {
-        let mut unsent = lock(&self.unsent);
+        let mut unsent = self.unsent.lock();
         let index = unsent.iter().position(|order| matches!(order, Order::Command(it) if it.id == id));
         index.and_then(|index| unsent.remove(index)).is_some()
     }
@@ -198,7 +194,7 @@ impl Hub {
             return;
         }
         {
-            let mut unsent = lock(&connection.unsent);
+            let mut unsent = connection.unsent.lock();
             if !connection.ended.is_cancelled() {
                 *unsent = [Order::Close(reason.clone())].into();
                 connection.ended.cancel();
@@ -208,7 +204,7 @@ impl Hub {
         let mut facts = device.facts();
         if facts.connection.take_if(|current| Arc::ptr_eq(current, connection)).is_some() {
             (facts.record.last_seen, facts.record.seat) = (Some(Timestamp::now()), None);
-            lock(&self.0.recognisers).remove(&device.id);
+            self.0.recognisers.lock().remove(&device.id);
             drop(facts);
             tracing::info!("device {} is offline: {}", device.id, reason.message);
             self.presence_changed(device, "disconnected", json!({"reason": reason.message}));
@@ -227,7 +223,7 @@ impl Link {
     /// Cancel-safe. A command counts as sent once this has given it.
     pub async fn next(&mut self) -> Order {
         loop {
-            match lock(&self.connection.unsent).pop_front() {
+            match self.connection.unsent.lock().pop_front() {
                 Some(order) => return order,
                 None if self.connection.ended.is_cancelled() => return Order::Close(lost()),
                 None => {}

@@ -2,19 +2,19 @@
 
 use std::{
     hash::{DefaultHasher, Hash, Hasher},
-    sync::{Arc, MutexGuard},
+    sync::Arc,
 };
 
 use hermes_api::{CancellationToken, Error, ErrorKind, Object, Result, Transcriber, text::excerpt};
 use hermes_config::is_device_name;
 use jiff::Timestamp;
+use parking_lot::MutexGuard;
 use serde_json::Value;
 
 use super::Connection;
 use crate::{
     Capability, Happening, Hub, Level, LogLine, Outcome, Progress, check_size,
     device::{Device, Facts, keep_latest},
-    lock,
     peers::Answer,
 };
 
@@ -67,7 +67,7 @@ impl Uplink {
     /// It serves for as long as the connection does.
     pub fn offer_recogniser(&self, recogniser: Arc<dyn Transcriber>) {
         if let Some(_facts) = self.current() {
-            lock(&self.hub.0.recognisers).insert(self.device.id.clone(), recogniser);
+            self.hub.0.recognisers.lock().insert(self.device.id.clone(), recogniser);
         }
     }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use tokio::{sync::watch, time::interval};
 
 use crate::{
-    Happening, Hub, Report, lock,
+    Happening, Hub, Report,
     records::{self, OPEN_COMMANDS},
 };
 
@@ -55,7 +55,7 @@ impl Hub {
     pub(crate) async fn adopt(&self, listed: Open) -> Result<Option<(Report, u64)>> {
         let Some(peers) = self.peers() else { return Ok(Some((listed.report, 0))) };
         let is_orphan = |open: &Open| match open.hub.as_deref() {
-            Some(hub) if hub == peers.id() => !lock(&self.0.commands).contains_key(&open.report.id),
+            Some(hub) if hub == peers.id() => !self.0.commands.lock().contains_key(&open.report.id),
             hub => peers.leads() && !hub.is_some_and(|hub| peers.is_alive(hub)),
         };
         let key = format!("{OPEN_COMMANDS}{}", listed.report.id);

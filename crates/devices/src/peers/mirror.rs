@@ -133,7 +133,7 @@ impl Hub {
         (facts.revision, facts.agreed) = (revision, theirs);
         drop(facts);
         if let Some(rival) = rival {
-            crate::lock(&self.0.recognisers).remove(&device.id);
+            self.0.recognisers.lock().remove(&device.id);
             self.end(device, &rival, replaced());
             is_offer_new = true;
         }

@@ -6,14 +6,15 @@ mod finding;
 
 use std::{
     collections::{BTreeMap, HashSet},
-    sync::{Arc, Mutex},
+    sync::Arc,
 };
 
 use async_trait::async_trait;
 use hermes_api::{CallContext, Extension, Extensions, Object, Result, Tool, ToolSpec, text::excerpt};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use crate::{Hub, declaration::Skill, lock};
+use crate::{Hub, declaration::Skill};
 
 const MAX_KINDS: usize = 16;
 /// With more devices than this for one tool, the model looks their ids up.
@@ -48,13 +49,13 @@ struct Kind {
 
 impl Offered {
     pub fn outdate(&self) {
-        *lock(&self.0) = None;
+        *self.0.lock() = None;
     }
 }
 
 impl Extensions for Tools {
     fn current(&self) -> Vec<Arc<Extension>> {
-        lock(&self.0.0.offered.0).get_or_insert_with(|| offer(&self.0)).clone()
+        self.0.0.offered.0.lock().get_or_insert_with(|| offer(&self.0)).clone()
     }
 }
 

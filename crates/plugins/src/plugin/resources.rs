@@ -3,12 +3,13 @@
 use std::{
     net::{Ipv4Addr, TcpListener},
     process::Stdio,
-    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
+    sync::{Arc, Weak},
     time::Duration,
 };
 
 use hermes_api::{Error, ErrorKind, Result};
 use hermes_config::{Policy, Resources};
+use parking_lot::{Mutex, MutexGuard};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -83,7 +84,7 @@ impl Ledger {
     }
 
     fn claims(&self) -> MutexGuard<'_, Vec<Weak<Claim>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }
 

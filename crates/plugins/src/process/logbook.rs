@@ -1,12 +1,10 @@
 //! A plugin's latest log lines, across its restarts and reloads.
 
-use std::{
-    collections::VecDeque,
-    sync::{Mutex, PoisonError},
-};
+use std::collections::VecDeque;
 
 use hermes_api::{Secrets, text};
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -35,7 +33,7 @@ impl Logbook {
     pub fn keep(&self, level: &'static str, message: &str) {
         let mut message = self.secrets.redact(message).into_owned();
         text::cut(&mut message, MAX_LINE_BYTES);
-        let mut lines = self.lines.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut lines = self.lines.lock();
         if lines.len() == MAX_LINES {
             lines.pop_front();
         }
@@ -44,6 +42,6 @@ impl Logbook {
 
     /// The oldest first.
     pub fn lines(&self) -> Vec<LogLine> {
-        self.lines.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned().collect()
+        self.lines.lock().iter().cloned().collect()
     }
 }

@@ -2,12 +2,13 @@
 
 use std::{
     collections::VecDeque,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
 use hermes_api::{Secrets, text};
 use hermes_protocol::methods::Log;
+use parking_lot::Mutex;
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader},
     task::JoinHandle,
@@ -76,13 +77,13 @@ impl Output {
     }
 
     fn keep(&self, line: &str) {
-        let last_lines = &mut self.state().last_lines;
+        let last_lines = &mut self.state.lock().last_lines;
         last_lines.truncate(KEPT_LINES - 1);
         last_lines.push_front(text::excerpt(line, 300));
     }
 
     pub fn last_lines(&self) -> String {
-        self.state().last_lines.iter().rev().map(|line| format!("\n    {line}")).collect()
+        self.state.lock().last_lines.iter().rev().map(|line| format!("\n    {line}")).collect()
     }
 
     fn log(&self, level: &str, message: &str) {
@@ -103,16 +104,12 @@ impl Output {
     }
 
     fn count_line(&self, is_error: bool) -> usize {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         if state.second.elapsed() > Duration::from_secs(1) {
             (state.second, state.lines_this_second) = (Instant::now(), [0; 2]);
         }
         let count = &mut state.lines_this_second[usize::from(is_error)];
         *count += 1;
         *count
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -1,8 +1,9 @@
 //! A call's place among those that a plugin serves at once.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use hermes_api::CallContext;
+use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub(crate) struct Seat {
@@ -39,23 +40,19 @@ impl Seat {
         struct Away<'a>(&'a Seat);
         impl Drop for Away<'_> {
             fn drop(&mut self) {
-                self.0.state().errands -= 1;
+                self.0.state.lock().errands -= 1;
             }
         }
         let away = {
-            let mut state = self.state();
+            let mut state = self.state.lock();
             (state.permit, state.errands) = (None, state.errands + 1);
             Away(self)
         };
         let outcome = errand.await;
         let permit = self.room.clone().acquire_owned().await.ok();
         drop(away);
-        let mut state = self.state();
+        let mut state = self.state.lock();
         state.permit = permit.filter(|_| state.errands == 0);
         outcome
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -1,14 +1,12 @@
 //! Keeps one working process behind a name. A dead or stuck one is replaced, after a pause that grows
 //! for as long as its successors fail too.
 
-use std::{
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use futures_util::future::join_all;
 use hermes_api::{CallContext, CancellationToken, Error, ErrorKind, Result};
 use hermes_protocol::Peer;
+use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until};
 
 use super::{Launch, Process, Serving, life::Fate};
@@ -65,7 +63,7 @@ impl Supervisor {
 
     /// The process to call. The task's clock stops while one is started, which has a limit of its own.
     pub async fn serving(self: &Arc<Self>, cx: &CallContext) -> Result<Arc<Serving>> {
-        let at_hand = self.state().current.clone();
+        let at_hand = self.state.lock().current.clone();
         match at_hand
             .filter(|serving| !serving.process.peer.is_closed() && serving.doubts.try_write().is_ok())
         {
@@ -82,7 +80,7 @@ impl Supervisor {
                 return Ok(serving);
             }
             self.pause().await?;
-            self.replace().await.inspect_err(|error| self.state().lose(error.clone()))
+            self.replace().await.inspect_err(|error| self.state.lock().lose(error.clone()))
         };
         let stopped =
             || Err(Error::new(ErrorKind::Unavailable, format!("the {} has been stopped", self.launch.label)));
@@ -93,13 +91,13 @@ impl Supervisor {
     pub async fn stop(&self) {
         self.stopped.cancel();
         let _alone = self.starting.lock().await;
-        self.state().current = None;
-        self.state().started.iter().for_each(|(peer, _)| peer.hang_up());
+        self.state.lock().current = None;
+        self.state.lock().started.iter().for_each(|(peer, _)| peer.hang_up());
         self.all_gone().await;
     }
 
     pub fn health(&self) -> Health {
-        let state = self.state();
+        let state = self.state.lock();
         let (pid, fault) =
             (state.current.as_ref().and_then(|serving| serving.process.pid), state.down.clone());
         Health { pid, restarts: state.restarts, fault: fault.map(|(cause, _)| cause) }
@@ -107,11 +105,11 @@ impl Supervisor {
 
     /// A call has worked, so the next loss is a first one again.
     pub(super) fn forgive(&self) {
-        self.state().losses = 0;
+        self.state.lock().losses = 0;
     }
 
     pub(super) fn give_up(self: &Arc<Self>, lost: &Arc<Serving>, cause: Error) {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         if state.current.take_if(|current| Arc::ptr_eq(current, lost)).is_none() {
             return;
         }
@@ -127,7 +125,7 @@ impl Supervisor {
     }
 
     async fn revive(self: Arc<Self>) {
-        let due = || self.state().down.as_ref().map(|(_, due)| *due);
+        let due = || self.state.lock().down.as_ref().map(|(_, due)| *due);
         while let Some(due) = due() {
             sleep_until(due).await;
             if let Err(error) = self.start().await {
@@ -137,13 +135,13 @@ impl Supervisor {
     }
 
     async fn sound(self: &Arc<Self>) -> Option<Arc<Serving>> {
-        let serving = self.state().current.clone()?;
+        let serving = self.state.lock().current.clone()?;
         // A call sent to a process that is about to be found stuck would hang with it.
         drop(serving.doubts.write().await);
         if serving.process.peer.is_closed() {
             self.mourn(&serving).await;
         }
-        self.state().current.clone()
+        self.state.lock().current.clone()
     }
 
     async fn mourn(self: &Arc<Self>, dead: &Arc<Serving>) {
@@ -151,7 +149,7 @@ impl Supervisor {
     }
 
     async fn pause(&self) -> Result<()> {
-        let Some((cause, due)) = self.state().down.clone() else { return Ok(()) };
+        let Some((cause, due)) = self.state.lock().down.clone() else { return Ok(()) };
         let left = due.saturating_duration_since(Instant::now());
         if left > BEARABLE_PAUSE {
             let message =
@@ -167,11 +165,11 @@ impl Supervisor {
             self.all_gone().await;
         }
         let process = Process::spawn(&self.launch)?;
-        self.state().started.retain(|(_, fate)| !fate.is_gone());
-        self.state().started.push((process.peer.clone(), process.fate.clone()));
+        self.state.lock().started.retain(|(_, fate)| !fate.is_gone());
+        self.state.lock().started.push((process.peer.clone(), process.fate.clone()));
         let greeting = process.greet(&self.launch).await?;
         let serving = Arc::new(Serving::new(process, greeting, Arc::downgrade(self)));
-        let mut state = self.state();
+        let mut state = self.state.lock();
         (state.current, state.down) = (Some(serving.clone()), None);
         self.notice_death(&serving);
         Ok(serving)
@@ -189,11 +187,7 @@ impl Supervisor {
     }
 
     async fn all_gone(&self) {
-        let fates: Vec<_> = self.state().started.iter().map(|(_, fate)| fate.clone().gone()).collect();
+        let fates: Vec<_> = self.state.lock().started.iter().map(|(_, fate)| fate.clone().gone()).collect();
         join_all(fates).await;
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -1,13 +1,11 @@
 //! The host's end of a child's connection. It ties each call that the child makes to the call that it serves.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::{collections::HashMap, sync::Arc};
 
 use async_trait::async_trait;
 use hermes_api::{CallContext, CancellationToken, Error, Result};
 use hermes_protocol::{Request, Service, methods::Log};
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
 
 use super::{Seat, output::Output};
@@ -40,7 +38,7 @@ impl Wire {
     }
 
     pub fn parents(&self) -> MutexGuard<'_, HashMap<u64, Arc<Parent>>> {
-        self.parents.lock().unwrap_or_else(PoisonError::into_inner)
+        self.parents.lock()
     }
 }
 

@@ -2,13 +2,14 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::{Arc, Mutex},
+    sync::Arc,
     time::Duration,
 };
 
 use futures_util::future::join_all;
 use hermes_api::{CancellationToken, Extension, Extensions, Host, KeyValue, Object, Result};
 use hermes_config::{Capability, Definition, Project, same_name};
+use parking_lot::Mutex;
 use tokio::{sync::watch, time::timeout};
 use tokio_util::{sync::DropGuard, task::TaskTracker};
 

@@ -15,7 +15,7 @@ mod trial;
 
 use std::{
     collections::{HashMap, HashSet},
-    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak},
+    sync::{Arc, OnceLock, Weak},
 };
 
 use controls::Controls;
@@ -26,6 +26,7 @@ use hermes_api::{
 };
 use hermes_config::{Project, suggest};
 use hermes_dispatch::RateLimit;
+use parking_lot::{Mutex, MutexGuard};
 pub use speech::Speakers;
 use tokio::sync::watch;
 use tokio_util::task::TaskTracker;
@@ -83,7 +84,7 @@ fn alive(registry: &Weak<Registry>) -> Result<Arc<Registry>> {
 
 impl Registry {
     fn inputs(&self) -> MutexGuard<'_, (Arc<Project>, Arc<Controls>)> {
-        self.inputs.lock().unwrap_or_else(PoisonError::into_inner)
+        self.inputs.lock()
     }
 
     fn project(&self) -> Arc<Project> {
@@ -107,7 +108,7 @@ impl Registry {
     }
 
     fn roster(&self) -> MutexGuard<'_, Roster> {
-        self.roster.lock().unwrap_or_else(PoisonError::into_inner)
+        self.roster.lock()
     }
 
     fn plugins(&self) -> Vec<Arc<Plugin>> {

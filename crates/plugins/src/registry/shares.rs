@@ -1,7 +1,5 @@
 //! What each plugin gets of the requests, and of its cloud's rate limit.
 
-use std::sync::PoisonError;
-
 use hermes_config::Project;
 
 use super::{Member, Registry, Roster};
@@ -55,7 +53,7 @@ impl Registry {
         };
         let all: Vec<_> =
             roster.members.iter().map(|member| terms(&member.plugin.condition.borrow())).collect();
-        let mut calls = self.cloud_calls.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut calls = self.cloud_calls.lock();
         for (member, own) in roster.members.iter().zip(&all) {
             let quota = own.as_ref().map(|(cloud, _)| {
                 let limits = all.iter().flatten().filter(|(other, limit)| other == cloud && *limit > 0);

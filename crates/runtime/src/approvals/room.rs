@@ -1,10 +1,11 @@
 //! The questions of a server's tasks, for whoever comes to answer them.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use hermes_api::{Approver, CallContext, CancellationToken, Object, ToolCall, ToolSpec, Verdict};
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
@@ -43,7 +44,7 @@ struct Waiting {
 impl WaitingRoom {
     /// The oldest first.
     pub fn questions(&self) -> Vec<Arc<Question>> {
-        self.waiting().iter().map(|waiting| waiting.question.clone()).collect()
+        self.waiting.lock().iter().map(|waiting| waiting.question.clone()).collect()
     }
 
     /// Gives the question, unless it was answered, withdrawn or never put.
@@ -72,7 +73,7 @@ impl WaitingRoom {
         });
         let asking = async {
             let (answer, answered) = oneshot::channel();
-            self.waiting().push(Waiting { question: question.clone(), answer });
+            self.waiting.lock().push(Waiting { question: question.clone(), answer });
             let _withdrawal = Withdrawal { room: self, id: &question.id };
             let Question { id, task, agent, tool, .. } = &*question;
             tracing::info!(agent, "task {task} asks to run {tool}; answer {id} in the console or by the API");
@@ -84,13 +85,9 @@ impl WaitingRoom {
     }
 
     fn take(&self, id: &str) -> Option<Waiting> {
-        let mut waiting = self.waiting();
+        let mut waiting = self.waiting.lock();
         let index = waiting.iter().position(|waiting| waiting.question.id == id)?;
         Some(waiting.remove(index))
-    }
-
-    fn waiting(&self) -> MutexGuard<'_, Vec<Waiting>> {
-        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -1,15 +1,12 @@
 //! How an accepted task comes to the server that runs it, and waits there for its turn.
 
-use std::{
-    collections::HashSet,
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use futures_util::{FutureExt, future::BoxFuture};
 use hermes_api::{CancellationToken, Error, KeyValue, Result, Revision, Status, Task};
 use hermes_cluster::{Backlog, Job};
 use hermes_dispatch::{Gate, Lanes, Ticket, Turn};
+use parking_lot::Mutex;
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore, mpsc},
     time::sleep,
@@ -60,7 +57,7 @@ impl Default for Accepted {
 
 impl Accepted {
     pub(super) async fn add(&self, agent: &Agent, order: &Order, keys: &dyn KeyValue) -> Result<()> {
-        if !self.open.lock().unwrap_or_else(PoisonError::into_inner).contains(&order.id) {
+        if !self.open.lock().contains(&order.id) {
             let ticket = agent.gate.admit()?;
             keys.put(&Order::key(&order.id), &order.encode(), None, Revision::Any).await?;
             self.queue(Some((agent, ticket)), order);
@@ -72,7 +69,7 @@ impl Accepted {
         let (agent, ticket) = place.unzip();
         let turn =
             agent.zip(order.session.as_ref()).map(|(agent, session)| agent.lanes.join(session).boxed());
-        self.open.lock().unwrap_or_else(PoisonError::into_inner).insert(order.id.clone());
+        self.open.lock().insert(order.id.clone());
         let _ = self.arrivals.send(Duty(Source::Own { id: order.id.clone(), ticket, turn }));
     }
 }
@@ -152,7 +149,7 @@ impl Duty {
         let outcome = match self.0 {
             Source::Own { id, ticket, turn } => {
                 let outcome = perform_own(team, &id, ticket, turn).await;
-                team.accepted.open.lock().unwrap_or_else(PoisonError::into_inner).remove(&id);
+                team.accepted.open.lock().remove(&id);
                 outcome
             }
             Source::Cluster { job, waiting, _room } => perform_job(team, job, waiting, draining).await,

@@ -1,15 +1,13 @@
 //! What a node does all the time: it watches the engines, reports on itself, and keeps its hub in step.
 
-use std::{
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use futures_util::{StreamExt, future::join_all};
 use hermes_api::{Error, ErrorKind, Result};
 use hermes_cluster::{Cluster, Node};
 use hermes_devices::Hub;
 use hermes_plugins::FreeResources;
+use parking_lot::Mutex;
 use serde_json::json;
 use tokio::{
     sync::mpsc,
@@ -61,7 +59,7 @@ impl Upkeep {
 
     /// It names no host, since `/readyz` shows it to anyone.
     pub fn outage(&self) -> Option<Error> {
-        let seen = *self.outage.lock().unwrap_or_else(PoisonError::into_inner);
+        let seen = *self.outage.lock();
         let cause = self.cluster.is_cut_off().then_some(NATS_IS_DOWN).or(seen)?;
         Some(
             Error::new(ErrorKind::Storage, cause)
@@ -79,7 +77,7 @@ async fn watch_engines(cluster: Cluster, current: Arc<Current>, outage: Arc<Mute
         let redis = redis.into_iter().find_map(Result::err).map(|error| (REDIS_IS_DOWN, error));
         let fault = nats.err().map(|error| (NATS_IS_DOWN, error)).or(redis);
         let cause = fault.as_ref().map(|(cause, _)| *cause);
-        if std::mem::replace(&mut *outage.lock().unwrap_or_else(PoisonError::into_inner), cause) != cause {
+        if std::mem::replace(&mut *outage.lock(), cause) != cause {
             match fault {
                 Some((_, error)) => tracing::error!("this node takes no tasks for now: {error}"),
                 None => tracing::info!("this node takes tasks again"),

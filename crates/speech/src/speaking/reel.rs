@@ -3,7 +3,7 @@
 use std::{
     io::{self, Cursor, Read},
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
 };
@@ -11,6 +11,7 @@ use std::{
 use async_trait::async_trait;
 use hermes_api::{AudioSink, CallContext, Error, ErrorKind, Manner, Result, Synthesizer};
 use hermes_audio::{Decoder, Encoder, Format, RawPcm, Resampler};
+use parking_lot::Mutex;
 use tokio::sync::{Notify, mpsc};
 
 use crate::apart;
@@ -81,11 +82,12 @@ impl Reel {
 
     pub async fn finish(self: &Arc<Self>) -> Result<()> {
         let reel = self.clone();
-        apart(move || reel.encoder().take().map_or(Ok(()), |(encoder, _)| reel.send(encoder.finish()?))).await
+        apart(move || reel.encoder.lock().take().map_or(Ok(()), |(encoder, _)| reel.send(encoder.finish()?)))
+            .await
     }
 
     fn add(&self, mut line: Decoder) -> Result<()> {
-        let (mut slot, rate) = (self.encoder(), self.rate.unwrap_or(line.rate()));
+        let (mut slot, rate) = (self.encoder.lock(), self.rate.unwrap_or(line.rate()));
         let (encoder, rate) = match &mut *slot {
             Some(begun) => begun,
             empty => empty.insert((Encoder::new(self.format, rate)?, rate)),
@@ -102,10 +104,6 @@ impl Reel {
 
     fn send(&self, bytes: Vec<u8>) -> Result<()> {
         if bytes.is_empty() { Ok(()) } else { self.audio.blocking_send(bytes).or(Err(Error::cancelled())) }
-    }
-
-    fn encoder(&self) -> MutexGuard<'_, Option<(Encoder, u32)>> {
-        self.encoder.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

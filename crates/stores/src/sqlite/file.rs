@@ -6,10 +6,10 @@
 use std::{
     fs, io,
     path::{Path, PathBuf},
-    sync::{Mutex, PoisonError},
 };
 
 use hermes_platform::files;
+use parking_lot::Mutex;
 
 /// Held while a new file's descriptor is open, so that no other thread finds the file and locks it.
 static CREATING: Mutex<()> = Mutex::new(());
@@ -19,7 +19,7 @@ static CREATING: Mutex<()> = Mutex::new(());
 pub struct Identity((u64, u64));
 
 pub fn identify(path: &Path) -> io::Result<Option<Identity>> {
-    let _creating = CREATING.lock().unwrap_or_else(PoisonError::into_inner);
+    let _creating = CREATING.lock();
     match fs::metadata(path) {
         Ok(file) if file.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
         Ok(file) => Ok(Some(Identity(files::identity(&file)))),
@@ -34,7 +34,7 @@ pub fn create(path: &Path) -> io::Result<()> {
     if let Some(folder) = path.parent() {
         files::create_private_folder(folder)?;
     }
-    let _creating = CREATING.lock().unwrap_or_else(PoisonError::into_inner);
+    let _creating = CREATING.lock();
     if !path.try_exists()? {
         files::private_options().append(true).create(true).open(path)?;
     }

@@ -1,10 +1,8 @@
 //! Connections for long reads, which so hold up no write.
 
-use std::{
-    path::Path,
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use std::path::Path;
 
+use parking_lot::{Mutex, MutexGuard};
 use rusqlite::Connection;
 
 use super::{database::Database, fault::Outcome};
@@ -32,6 +30,6 @@ impl Reader {
     }
 
     fn idle(&self) -> MutexGuard<'_, Option<Database>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }

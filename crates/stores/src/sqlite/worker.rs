@@ -2,11 +2,11 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::{Mutex, MutexGuard, PoisonError},
     thread::{self, Thread},
 };
 
 use hermes_api::{Error, ErrorKind, Result};
+use parking_lot::Mutex;
 use rusqlite::Connection;
 use tokio::sync::{
     mpsc::{self, error::TryRecvError},
@@ -117,7 +117,7 @@ impl Worker {
     }
 
     pub async fn close(&self) {
-        let Some(queue) = self.queue().clone() else { return };
+        let Some(queue) = self.queue.lock().clone() else { return };
         let (reply, closed) = oneshot::channel();
         let close = Job::Other(Box::new(|owner| {
             owner.database = None;
@@ -139,12 +139,8 @@ impl Worker {
         answer.await.map_err(|_| self.stopped())?
     }
 
-    fn queue(&self) -> MutexGuard<'_, Option<Queue>> {
-        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn send(&self, job: Job) -> Result<Bell> {
-        let mut queue = self.queue();
+        let mut queue = self.queue.lock();
         let queue = match &mut *queue {
             Some(queue) if !queue.jobs.is_closed() => queue,
             queue => queue.insert(self.start()?),
