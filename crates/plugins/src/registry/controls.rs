@@ -23,7 +23,7 @@ pub enum Order {
     Forget,
 }
 
-#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[derive(Default, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Controls(BTreeMap<String, Control>);
 
 #[derive(Default, Clone, PartialEq, Serialize, Deserialize)]
@@ -42,6 +42,17 @@ struct Ordered<T> {
     configured: Value,
     /// Counts up over all plugins, so that the latest order can be told when one plugin goes by two names.
     number: u64,
+}
+
+impl<T> Ordered<T> {
+    fn stands(&self, configured: &Value) -> bool {
+        configured.is_null() || *configured == self.configured
+    }
+
+    /// One that didn't stand `before` either was given under a config that this process doesn't have.
+    fn is_overruled(&self, before: Option<&Value>, now: &Value) -> bool {
+        before.is_none_or(|before| self.stands(before)) && !self.stands(now)
+    }
 }
 
 /// The orders that stand for one plugin.
@@ -88,13 +99,37 @@ impl Controls {
         records::read(store, KEY).await
     }
 
+    /// Forgets the orders that the config has overruled, or they would stand again when an edit is undone.
+    pub async fn forget_overruled(
+        &self,
+        before: Option<&Project>,
+        now: &Project,
+        store: &dyn KeyValue,
+    ) -> Result<()> {
+        let forget = |Self(controls): &mut Self| {
+            for (name, control) in controls {
+                let said = |project| configured(project, std::slice::from_ref(name));
+                let (before, [enabled, weight]) = (before.map(said), said(now));
+                control
+                    .enabled
+                    .take_if(|order| order.is_overruled(before.as_ref().map(|[it, _]| it), &enabled));
+                control
+                    .weight
+                    .take_if(|order| order.is_overruled(before.as_ref().map(|[_, it]| it), &weight));
+            }
+        };
+        let mut left = self.clone();
+        forget(&mut left);
+        if left == *self { Ok(()) } else { records::change(store, KEY, forget).await }
+    }
+
     pub fn standing(&self, project: &Project, names: &[String]) -> Standing {
         fn latest<'a, T: Copy + 'a>(
             orders: impl Iterator<Item = &'a Ordered<T>>,
             configured: &Value,
         ) -> Option<T> {
             let order = orders.max_by_key(|order| order.number)?;
-            (configured.is_null() || *configured == order.configured).then_some(order.value)
+            order.stands(configured).then_some(order.value)
         }
         let is_ours = |known: &&String| names.iter().any(|name| same_name(known, name));
         let (all, [enabled, weight]) =

@@ -53,8 +53,9 @@ struct Registry {
     published: watch::Sender<Vec<Arc<Extension>>>,
     /// Serves the calls that plugins make outside any task.
     host: watch::Sender<Option<Arc<dyn Host>>>,
-    /// Held while the orders are read, so that an earlier reading can't replace a later one.
-    reading_orders: tokio::sync::Mutex<()>,
+    /// Held while the orders are read, so that an earlier reading can't replace a later one. It has the config
+    /// that they were last held against.
+    reading_orders: tokio::sync::Mutex<Option<Arc<Project>>>,
     meter: Meter,
     ledger: Ledger,
     closing: CancellationToken,
@@ -92,12 +93,19 @@ impl Registry {
     }
 
     async fn read_orders(&self) -> Result<()> {
-        let _alone = self.reading_orders.lock().await;
-        let controls = Controls::read(&*self.store).await?;
-        if *self.inputs().1 != controls {
-            self.inputs().1 = Arc::new(controls);
+        let mut before = self.reading_orders.lock().await;
+        let (now, controls) = (self.project(), Arc::new(Controls::read(&*self.store).await?));
+        if self.inputs().1 != controls {
+            self.inputs().1 = controls.clone();
             self.publish();
         }
+        // A cluster's nodes may differ in their configs, so there only an edit overrules an order.
+        let is_news =
+            before.as_ref().map_or(now.main().config.cluster.is_none(), |it| !Arc::ptr_eq(it, &now));
+        if is_news {
+            controls.forget_overruled(before.as_deref(), &now, &*self.store).await?;
+        }
+        *before = Some(now);
         Ok(())
     }
 

@@ -30,3 +30,14 @@ fn the_later_of_the_config_and_an_order_wins() {
     project.configure("plugins: {plain: true}");
     assert_eq!(project.ask("call plain"), "1");
 }
+
+#[test]
+fn an_order_that_the_config_has_overruled_stays_so_when_the_edit_is_undone() {
+    let project = Project::obedient("plugins: {plain: false}");
+    project.returning("plain", "", "1");
+    project.hermes(&["plugins", "enable", "plain"]).ok();
+    project.configure("plugins: {plain: true}");
+    assert_eq!(project.ask("call plain"), "1");
+    project.configure("plugins: {plain: false}");
+    is_inactive(&project.listed(), "plain", &["disabled in the config"]);
+}
