@@ -104,6 +104,7 @@ def test_a_broken_skill_is_reported_once_and_stops_no_other(hermes):
         "bare": ("# Bare", ": has no front matter"),
         "endless": ("---\nname: endless\n", ": its front matter never ends"),
         "mute": ("---\nname: mute\ndescription:\n---\n", ":3: the skill has no description"),
+        "wide": ("---\ndescription：测试\n---\n", ":2: the skill has no description\n  help: type an ASCII"),
         "tabbed": ("---\nmetadata:\n\ta: b\n---\n", ":3: a tab is used"),
         "huge": (TEA + "x" * (1 << 20), ": is over the limit"),
         "twin": (TEA, f": {hermes.folder}/skills/tea/SKILL.md is named `tea` too"),

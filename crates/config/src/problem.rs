@@ -90,6 +90,9 @@ impl From<Problems> for Error {
 
 /// A remedy for a name that is not one of `known`: the nearest if one is near, else the list.
 pub fn suggest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    if name.contains(['，', '、']) {
+        return "if these are several names, type an ASCII comma (`, `) between them".into();
+    }
     let known: Vec<_> = known.into_iter().collect();
     match nearest(name, known.iter().copied()) {
         Some(candidate) => format!("did you mean `{candidate}`?"),

@@ -29,13 +29,17 @@ impl SkillFile {
         })?;
         // From the file's first line, so that a mistake has the right number.
         let (front, body) = lines.split_at(start + 1 + length);
+        let slip = front
+            .iter()
+            .filter(|line| line.starts_with("description"))
+            .find_map(|line| yaml::punctuation_slip(line));
         let front = yaml::parse(&front.join("\n"), path).or_else(|mistake| {
             let mended: Vec<_> = front.iter().map(|line| quoted(line, path)).collect();
             yaml::parse(&mended.join("\n"), path).map_err(|_| mistake)
         })?;
         let description = value(&front, "description").ok_or_else(|| {
             let remedy = "add `description: ` and a text that says what the skill does and when to use it";
-            front.locate("/description").problem("the skill has no description", remedy)
+            front.locate("/description").problem("the skill has no description", slip.unwrap_or(remedy))
         })?;
         Ok(Self {
             name: value(&front, "name"),

@@ -37,6 +37,7 @@ fn each_mistake_names_its_line_its_cause_and_a_remedy() {
         ("agent:\n\u{3000}name: a\n", 2, "", "ordinary spaces"),
         ("tools:\n  - get_weather\n", 2, "no built-in tool", "module"),
         ("tools: [files, shel]\n", 1, "no built-in tool", "did you mean `shell`?"),
+        ("tools: [files，fetch]\n", 1, "no built-in tool", "ASCII comma"),
         ("handlers: [files]\n", 1, "has no `module`", "module"),
         ("agent:\n  name:\u{a0}a\n  python: b\n", 2, "not `key: value`", "no-break"),
         ("```yaml\nagent: {}\n```\n", 1, "not `key: value`", "remove the ```"),

@@ -53,8 +53,9 @@ impl Process {
     fn spawn(launch: &Launch) -> Result<Self> {
         let Launch { label, .. } = launch;
         let cannot_start = |program: &Program, cause: std::io::Error| {
+            let is_missing = launch.keeps_running && cause.kind() == std::io::ErrorKind::NotFound;
             Error::new(ErrorKind::NotFound, format!("{} can't be started: {cause}", program.path.display()))
-                .remedy(launch.remedy)
+                .remedy(if is_missing { "install it, or give its whole path" } else { launch.remedy })
         };
         let family = Family::found().map_err(|cause| cannot_start(&launch.program, cause))?;
         let spawn = |program, input| {

@@ -84,5 +84,5 @@ fn a_service_that_fails_or_never_listens_is_the_reason() {
     let plugins = project.listed();
     is_inactive(&plugins, "fails", &["lost its service, which exited with status 4", "no model file"]);
     is_inactive(&plugins, "mute", &["its service doesn't listen on port"]);
-    is_inactive(&plugins, "absent", &["no-such-server can't be started"]);
+    is_inactive(&plugins, "absent", &["no-such-server can't be started", "install it"]);
 }
