@@ -198,3 +198,12 @@ def test_nothing_waits_for_a_plugin_that_it_has_no_use_for(project):
     assert hermes.send(b"no audio at all").status_code == 415
     with hermes.socket("plugin=slow") as socket:
         assert socket.ping().wait(DEADLINE)
+
+
+def test_a_weight_that_the_config_has_overruled_stays_so_when_the_edit_is_undone(project):
+    hermes = project("ear", plugins={"ear": {"weight": 9}}).ready()
+    hermes.weigh("ear", 0)
+    for weight in (5, 9):
+        with hermes.reloading():
+            hermes.edit(plugins={"ear": {"weight": weight}})
+        wait_for("the weight", lambda wanted=weight: hermes.get("/api/v1/plugins/ear")["weight"] == wanted)
