@@ -30,6 +30,7 @@ from . import (
     speech_clips,
     speech_commands,
     speech_long,
+    speech_voices,
     table,
     warm,
 )
@@ -63,6 +64,7 @@ SPEECH_BENCHMARKS = {
     "speech-long": speech_long.speed,
     "speech-memory": speech_long.memory,
     "speech-commands": speech_commands.measure,
+    "speech-voices": speech_voices.measure,
 }
 BUILTIN_BENCHMARKS = {
     "builtin-tokens": builtin_tokens.measure,
