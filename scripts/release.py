@@ -47,6 +47,8 @@ def main() -> None:
         add_engines(folder, target / "avx2", ARITHMETIC, AVX2, "-avx2")
     for name in ("README.md", "README.zh.md", "LICENSE-APACHE", "LICENSE-MIT"):
         shutil.copy(name, folder)
+    for name in ("docs", "examples"):
+        shutil.copytree(name, folder / name, ignore=shutil.ignore_patterns("data", "__pycache__", ".env"))
     (folder / "THIRD-PARTY.txt").write_text(notices(metadata["packages"]), encoding="utf-8")
     print(shutil.make_archive(str(folder), "zip" if EXE else "gztar", output, folder.name))
     if wants_wheel:
