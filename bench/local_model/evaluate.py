@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Scores how well a model uses this project's four tools. See docs/local-models.md."""
+"""Scores how well a model uses this project's four tools. See docs/benchmarks.md."""
 
 from __future__ import annotations
 
