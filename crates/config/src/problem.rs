@@ -90,14 +90,16 @@ impl From<Problems> for Error {
 
 /// A remedy for a name that is not one of `known`: the nearest if one is near, else the list.
 pub fn suggest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    if name.contains(['，', '、']) {
-        return "if these are several names, type an ASCII comma (`, `) between them".into();
-    }
     let known: Vec<_> = known.into_iter().collect();
-    match nearest(name, known.iter().copied()) {
-        Some(candidate) => format!("did you mean `{candidate}`?"),
-        None => format!("use one of: {}", known.join(", ")),
+    correction(name, known.iter().copied()).unwrap_or_else(|| format!("use one of: {}", known.join(", ")))
+}
+
+/// The remedy for `name`, if it looks like a slip in typing one or more of `known`.
+pub(crate) fn correction<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<String> {
+    if name.contains(['，', '、']) {
+        return Some("if these are several names, type an ASCII comma (`, `) between them".into());
     }
+    nearest(name, known).map(|meant| format!("did you mean `{meant}`?"))
 }
 
 pub(crate) fn nearest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {

@@ -2,7 +2,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Config, Report, Seconds};
-use crate::{problem::nearest, same_name};
+use crate::{problem::correction, same_name};
 
 #[derive(Debug, Clone, PartialEq, Deserialize, JsonSchema)]
 #[schemars(extend("x-short" = "name"))]
@@ -89,10 +89,9 @@ pub(crate) fn check(config: &Config, report: &mut Report<'_>) {
             }
             (Some(_), _) => {}
             (None, Some(name)) => {
-                let remedy = match nearest(name, names()) {
-                    Some(meant) => format!("did you mean `{meant}`?"),
-                    None => format!("{PYTHON}, or one of {}", names().collect::<Vec<_>>().join(", ")),
-                };
+                let remedy = correction(name, names()).unwrap_or_else(|| {
+                    format!("{PYTHON}, or one of {}", names().collect::<Vec<_>>().join(", "))
+                });
                 let name = hermes_api::text::excerpt(name, 60);
                 report(&pointer, &format!("`{name}` is no built-in tool, and has no `module`"), &remedy);
             }
