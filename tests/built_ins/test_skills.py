@@ -104,7 +104,7 @@ def test_a_broken_skill_is_reported_once_and_stops_no_other(hermes):
         "bare": ("# Bare", ": has no front matter"),
         "endless": ("---\nname: endless\n", ": its front matter never ends"),
         "mute": ("---\nname: mute\ndescription:\n---\n", ":3: the skill has no description"),
-        "wide": ("---\ndescription：测试\n---\n", ":2: the skill has no description\n  help: type an ASCII"),
+        "wide": ("---\ndescription：测试\n---\n", ":2: the skill has no description"),
         "tabbed": ("---\nmetadata:\n\ta: b\n---\n", ":3: a tab is used"),
         "huge": (TEA + "x" * (1 << 20), ": is over the limit"),
         "twin": (TEA, f": {hermes.folder}/skills/tea/SKILL.md is named `tea` too"),
@@ -115,7 +115,8 @@ def test_a_broken_skill_is_reported_once_and_stops_no_other(hermes):
     assert catalogue(hermes) == catalogue(hermes) == ["- tea: Brews tea. Use for 茶."]
     for name, (_, why) in broken.items():
         _, after = hermes.log.split(f"skills/{name}/SKILL.md{why}")
-        assert "help: " in "".join(after.splitlines()[:2])
+        remedy = "type an ASCII colon" if name == "wide" else ""
+        assert f"help: {remedy}" in "".join(after.splitlines()[:2])
 
 
 def test_skills_are_found_in_groups_and_through_links(hermes):
