@@ -102,6 +102,14 @@ def test_a_schedule_fires_once_however_many_nodes_there_are(cluster):
     assert len(set(cues)) == len(cues) and cluster.ledger.names() == ["due"]
 
 
+def test_a_list_ends_and_is_whole_while_its_keys_are_rewritten(cluster):
+    """NATS 2.9 then overcounts the messages that wait for a reader, so the count never comes down to 0."""
+    ticks = {f"tick{n}": {"cron": "* * * * * *", "message": "tick"} for n in range(20)}
+    a = cluster.start("a", schedules=ticks)
+    for _ in range(1500):
+        assert sorted(it["id"] for it in a.get("/api/v1/schedules")) == sorted(ticks)
+
+
 def test_while_an_engine_is_down_requests_are_refused_and_readyz_says_why(cluster):
     a = cluster.start("a")
     a.run("before", session="s")

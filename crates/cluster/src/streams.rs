@@ -17,6 +17,7 @@ use futures_util::StreamExt;
 use hermes_api::{Error, ErrorKind, Result};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
 use crate::link::{Link, TIME_LIMIT};
 
@@ -29,6 +30,8 @@ const JOURNAL_BYTES: u64 = 1 << 30;
 const MAX_WAITING: u64 = 100_000;
 const MAX_WAITING_IN_A_SESSION: u64 = 1000;
 const BATCH: usize = 256;
+/// For a message that was seen a moment ago, and may have been deleted since.
+const MOMENT: Duration = Duration::from_millis(250);
 
 pub(crate) struct Stored {
     pub subject: String,
@@ -38,12 +41,16 @@ pub(crate) struct Stored {
 }
 
 /// Reads the messages of some subjects in order.
+///
+/// Nothing here relies on NATS's count of those that wait. When they are replaced meanwhile, 2.9 counts too many
+/// from then on.
 pub(crate) struct Reader<'a> {
     link: &'a Link,
     consumer: PullConsumer,
-    /// How many it has given, and how many more were stored when it last heard.
+    subjects: String,
     given: u64,
-    pub left: u64,
+    /// The least sequence that it has not given.
+    next: u64,
 }
 
 /// The server's own refusal.
@@ -157,7 +164,7 @@ impl Link {
         };
         let creating = self.jetstream.create_consumer_on_stream(config, self.stream(kind_of(subjects)));
         let consumer = self.bounded(creating).await?;
-        Ok(Reader { link: self, left: consumer.cached_info().num_pending, given: 0, consumer })
+        Ok(Reader { link: self, consumer, subjects: subjects.into(), given: 0, next: from })
     }
 
     /// All that are stored now.
@@ -165,11 +172,8 @@ impl Link {
         // A reader costs more than a look, and most often there is nothing.
         let Some(first) = self.first(subjects, from).await? else { return Ok(Vec::new()) };
         let (mut reader, mut all) = (self.reader(subjects, first.sequence, headers_only).await?, Vec::new());
-        while reader.left > 0 {
-            match reader.more(BATCH.min(reader.left as usize), None).await? {
-                batch if batch.is_empty() => break,
-                batch => all.extend(batch),
-            }
+        while let Some(batch) = reader.batch().await? {
+            all.extend(batch);
         }
         Ok(all)
     }
@@ -211,20 +215,28 @@ impl Link {
 }
 
 impl Reader<'_> {
-    /// Up to `most` messages. With `patience`, it waits that long for them to be stored.
-    pub async fn more(&mut self, most: usize, patience: Option<Duration>) -> Result<Vec<Stored>> {
+    /// None once it has given all that are stored.
+    pub async fn batch(&mut self) -> Result<Option<Vec<Stored>>> {
+        let deadline = Instant::now() + TIME_LIMIT;
+        while self.link.first(&self.subjects, self.next).await?.is_some() {
+            match self.await_batch(MOMENT).await? {
+                batch if !batch.is_empty() => return Ok(Some(batch)),
+                _ if Instant::now() > deadline => return Err(self.link.fault("it holds a message back")),
+                _ => {}
+            }
+        }
+        Ok(None)
+    }
+
+    /// Those that are there as soon as any is, or none after `patience`.
+    pub async fn await_batch(&mut self, patience: Duration) -> Result<Vec<Stored>> {
         let link = self.link;
         let reading = async {
-            let mut batch = match patience {
-                Some(patience) => {
-                    self.consumer.batch().max_messages(most).expires(patience).messages().await?
-                }
-                None => self.consumer.fetch().max_messages(most).messages().await?,
-            };
+            let mut batch = self.consumer.fetch().max_messages(BATCH).expires(patience).messages().await?;
             let mut all = Vec::new();
             while let Some(message) = batch.next().await.transpose()? {
                 let info = message.info()?;
-                (self.given, self.left) = (self.given + 1, info.pending);
+                (self.given, self.next) = (self.given + 1, info.stream_sequence + 1);
                 if info.consumer_sequence != self.given {
                     return Err("a message was lost on its way".into());
                 }

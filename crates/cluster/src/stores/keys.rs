@@ -82,10 +82,7 @@ impl Cluster {
             let following = async {
                 let mut reader = self.link().await?.reader(&family(prefix)?, next, false).await?;
                 loop {
-                    // A batch is given only once it is full, so it is no larger than what is known to wait.
-                    for stored in
-                        reader.more(reader.left.clamp(1, 256) as usize, Some(WATCH_PATIENCE)).await?
-                    {
+                    for stored in reader.await_batch(WATCH_PATIENCE).await? {
                         next = stored.sequence + 1;
                         if let Some(value) = current(stored) {
                             values.send(value).await.map_err(|_| Error::cancelled())?;
@@ -102,15 +99,12 @@ impl Cluster {
     pub async fn sweep(&self) -> Result<()> {
         let link = self.link().await?;
         let mut reader = link.reader(&family("")?, 0, true).await?;
-        loop {
-            let batch = reader.more(256, None).await?;
+        while let Some(batch) = reader.batch().await? {
             for stored in batch.iter().filter(|stored| has_expired(stored)) {
                 link.delete(KEYS, stored.sequence).await?;
             }
-            if batch.is_empty() || reader.left == 0 {
-                return Ok(());
-            }
         }
+        Ok(())
     }
 
     async fn starting_with(&self, prefix: &str, headers_only: bool) -> Result<Vec<Stored>> {
