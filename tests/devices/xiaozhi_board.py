@@ -184,7 +184,10 @@ class Board:
         return [message for message in list(self.said) if kind_of(message) == kind]
 
     def expect(self, kind: str, count: int = 1) -> Json:
-        return wait_for(f"{count} of {kind}", lambda: self.all(kind)[count - 1 :], 30)[0]
+        try:
+            return wait_for(f"{count} of {kind}", lambda: self.all(kind)[count - 1 :], 30)[0]
+        except AssertionError as error:
+            raise AssertionError(f"{error}, after {self.story}\n{self.hub.log[-2000:]}") from None
 
     @property
     def story(self) -> list[str]:

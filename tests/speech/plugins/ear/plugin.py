@@ -8,6 +8,14 @@ from pathlib import Path
 from hermes import Plugin, PluginExecutionError
 
 
+def read(order):
+    """A test may take the order back at any moment."""
+    try:
+        return order.read_text()
+    except FileNotFoundError:
+        return ""
+
+
 class Ear(Plugin):
     def initialize(self):
         time.sleep(self.config.get("starts_after", 0))
@@ -22,7 +30,7 @@ class Ear(Plugin):
         with open(f"{name}.calls", "a") as calls:
             print(json.dumps({**call, "language": context.language, "at": time.time()}), file=calls)
         order = Path(f"{name}.order")
-        match = order.read_text() if order.exists() else ""
+        match = read(order)
         if match.endswith(" once"):
             order.unlink()
         if match.startswith("die"):
@@ -35,6 +43,6 @@ class Ear(Plugin):
             raise PluginExecutionError(f"no route, with {self.config.get('api_key')}", kind="unavailable")
         if match.startswith("throttle"):
             raise PluginExecutionError("slow down", kind="rate_limited", retry_after=1)
-        while match == "hold" and order.exists() and order.read_text() == match:
+        while match == "hold" == read(order):
             time.sleep(0.02)
         return self.config.get("says", f"{name} heard")
